@@ -1,0 +1,25 @@
+"""Radio interferometric imaging with posterior samples."""
+
+from importlib import import_module
+from typing import Any
+
+from scoreimg.errors import ScoreimgError
+
+# Imported on first use, so that the command line answers without loading PyTorch.
+_HOMES = {
+    "Sky": "scoreimg.sky",
+    "Visibilities": "scoreimg.visibilities.table",
+    "read": "scoreimg.visibilities.read",
+    "sample_posterior": "scoreimg.pipelines.image",
+    "simulate": "scoreimg.pipelines.simulate",
+    "train_prior": "scoreimg.pipelines.train",
+}
+
+__all__ = ["ScoreimgError"]
+__all__ += _HOMES
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'scoreimg' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

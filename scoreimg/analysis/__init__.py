@@ -1,0 +1,1 @@
+"""Measurements made on posterior samples."""

@@ -1,0 +1,64 @@
+"""Make a command from a function and the declaration of its options."""
+
+import inspect
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from pydantic.fields import FieldInfo
+
+from scoreimg.errors import ScoreimgError, reading
+from scoreimg.options.base import Options
+
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
+OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
+
+_Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]
+
+
+def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Typer]:
+    """Give `run(..., **options)` a flag for each declared option, --config and one-line errors."""
+
+    def decorate(run: Callable[..., None]) -> typer.Typer:
+        def main(config: Path | None, **arguments: Any) -> None:
+            given = {name: value for name, value in arguments.items() if value is not None}
+            try:
+                options = _read_config(config) if config else {}
+                options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}
+                declared.of(**options)
+                run(**given, **options)
+            except (ScoreimgError, OSError) as error:
+                typer.echo(f"error: {error}", err=True)
+                raise typer.Exit(1) from None
+
+        *own, _options = inspect.signature(run).parameters.values()
+        flags = [_keyword(name, _flag(field)) for name, field in declared.model_fields.items()]
+        signature = inspect.Signature([*own, *flags, _keyword("config", _Config)])
+        main.__signature__ = signature  # type: ignore[attr-defined]
+        app = typer.Typer(add_completion=False, pretty_exceptions_enable=False)
+        app.command(run.__name__.replace("_", "-"), help=run.__doc__)(main)
+        return app
+
+    return decorate
+
+
+def _read_config(path: Path) -> dict[str, Any]:
+    with reading(path, "TOML"):
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    return {key.replace("-", "_"): value for key, value in table.items()}
+
+
+def _flag(field: FieldInfo) -> Any:
+    """Flags arrive as text, or as None when absent: the declaration alone parses them."""
+    default = False if field.default is None else str(field.default)
+    if field.annotation is bool:
+        return Annotated[bool | None, typer.Option(help=field.description, show_default=default)]
+    option = typer.Option(help=field.description, show_default=default, metavar="VALUE")
+    return Annotated[str | None, option]
+
+
+def _keyword(name: str, annotation: Any) -> inspect.Parameter:
+    kind = inspect.Parameter.KEYWORD_ONLY
+    return inspect.Parameter(name, kind, default=None, annotation=annotation)

@@ -1,0 +1,21 @@
+"""The one exception that scoreimg raises for a user's mistake or a failed run."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class ScoreimgError(Exception):
+    """Its message is one line: the file or option, the cause, and what to do about it."""
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Name the file in whatever goes wrong while it is parsed as `kind`."""
+    try:
+        yield
+    except ScoreimgError as error:
+        raise ScoreimgError(f"{path}: {error}") from error
+    except Exception as error:  # Parsers raise all manner of types for damaged files.
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise ScoreimgError(f"{path}: cannot be read as {kind} ({cause})") from error

@@ -1,0 +1,1 @@
+"""FITS files, plots and reports."""

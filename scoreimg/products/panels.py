@@ -1,0 +1,51 @@
+"""Draw images of the sky side by side."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.colors import CenteredNorm, PowerNorm
+from matplotlib.figure import Figure
+
+from scoreimg.sky import ARCSEC, MAS, UAS, Sky
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    image: np.ndarray
+    unit: str
+    peak: float | None = None
+    """The top of the colour scale, for panels that share one."""
+    signed: bool = False
+
+
+def angle_unit(sky: Sky) -> tuple[str, float]:
+    """The name, and size in radians, of a unit that suits the field."""
+    units = (("arcsec", ARCSEC), ("mas", MAS))
+    return next((unit for unit in units if sky.field_rad > unit[1]), ("µas", UAS))
+
+
+def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
+    """East is left and North up. Brightness has a square-root stretch."""
+    columns = min(columns, len(panels))
+    rows = math.ceil(len(panels) / columns)
+    figure = Figure(figsize=(3.9 * columns, 3.2 * rows), layout="constrained")
+    name, unit = angle_unit(sky)
+    left, right, bottom, top = (edge / unit for edge in sky.extent_rad)
+    for index, panel in enumerate(panels):
+        axes = figure.add_subplot(rows, columns, index + 1, title=panel.title)
+        peak = panel.peak or float(np.abs(panel.image).max())
+        drawn = axes.imshow(
+            panel.image,
+            origin="lower",
+            extent=(left, right, bottom, top),
+            cmap="RdBu_r" if panel.signed else "inferno",
+            norm=CenteredNorm(0, peak) if panel.signed else PowerNorm(0.5, 0, peak, clip=True),
+        )
+        axes.set_xlabel(f"East ({name})")
+        if index % columns == 0:
+            axes.set_ylabel(f"North ({name})")
+        figure.colorbar(drawn, label=panel.unit, shrink=0.85)
+    return figure

@@ -1,0 +1,63 @@
+"""summary.json, and report.html as one self-contained file."""
+
+import base64
+import io
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+RESULT_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    caption: str
+    picture: Figure | Path
+    """A figure, or a GIF on disk."""
+
+    @property
+    def data_url(self) -> str:
+        if isinstance(self.picture, Path):
+            return "data:image/gif;base64," + base64.b64encode(self.picture.read_bytes()).decode()
+        png = io.BytesIO()
+        self.picture.savefig(png, format="png")
+        return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()
+
+
+def write_report(
+    folder: Path,
+    title: str,
+    summary: Mapping[str, Any],
+    sections: Sequence[Section],
+    notes: Sequence[str] = (),
+) -> None:
+    """Write summary.json and report.html. `notes` are plain statements, shown first."""
+    summary = {"format": RESULT_FORMAT, "version": version("scoreimg"), **summary}
+    text = json.dumps({**summary, "notes": list(notes)}, indent=2, allow_nan=False)
+    (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
+    environment = Environment(loader=PackageLoader("scoreimg.products", "."), autoescape=True)
+    page = environment.get_template("report.html").render(
+        title=title, notes=notes, sections=sections, rows=_rows(summary)
+    )
+    (folder / "report.html").write_text(page, encoding="utf-8")
+
+
+def _rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in table.items():
+        if isinstance(value, Mapping):
+            yield from _rows(value, f"{prefix}{key} / ")
+        else:
+            yield f"{prefix}{key}", _shown(value)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, list | tuple):
+        return ", ".join(map(_shown, value))
+    return f"{value:.5g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,1 @@
+"""The Visibilities type, its readers, its noise and its simulation."""

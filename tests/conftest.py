@@ -1,0 +1,16 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    """The folder of real observations. Tests that ask for it skip where there is none."""
+    if "SCOREIMG_DATA" not in os.environ:
+        pytest.skip("SCOREIMG_DATA is not set")
+    return Path(os.environ["SCOREIMG_DATA"])
