@@ -1,5 +1,7 @@
 """The Visibilities type: what every reader returns and every likelihood takes."""
 
+import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields, replace
 from typing import Any, Self
@@ -16,6 +18,23 @@ class Target:
     name: str = ""
     ra_deg: float = 0.0
     dec_deg: float = 0.0
+
+    def __str__(self) -> str:
+        place = f" at ({self.ra_deg:.5f}°, {self.dec_deg:.5f}°)" if self.located else ""
+        return (self.name or "an unnamed source") + place
+
+    @property
+    def located(self) -> bool:
+        return bool(self.ra_deg or self.dec_deg)
+
+    def differs_from(self, other: Self) -> bool:
+        """Positions decide, to an arcsecond, since a source has many names; else names do."""
+        if self.located and other.located:
+            east_deg = (self.ra_deg - other.ra_deg + 180) % 360 - 180
+            east_deg *= math.cos(math.radians(self.dec_deg))
+            return math.hypot(east_deg, self.dec_deg - other.dec_deg) > 1 / 3600
+        names = {re.sub(r"[\s_*]", "", each.name).casefold() for each in (self, other)}
+        return len(names - {""}) > 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +96,6 @@ class Visibilities:
         shared = set(tables[0]).intersection(*tables)
         return cls(
             **{name: np.concatenate([table[name] for table in tables]) for name in shared},
-            target=parts[0].target,
+            target=max((part.target for part in parts), key=lambda t: (t.located, bool(t.name))),
             dropped=sum(part.dropped for part in parts),
         )

@@ -1,0 +1,143 @@
+"""UVFITS (AIPS Memo 117), as the EHT, AIPS and CASA write it."""
+
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+
+from scoreimg.errors import ScoreimgError
+from scoreimg.visibilities.table import Target, Visibilities
+
+_STOKES_I, _PARALLEL_HANDS = 1, (-1, -2, -5, -6)
+_MJD_ZERO = 2_400_000.5
+
+
+def read_uvfits(path: Path) -> Visibilities:
+    """One row for each cross-correlation, IF and channel."""
+    with fits.open(path, memmap=False) as file:
+        if not isinstance(file[0], fits.GroupsHDU):
+            raise ScoreimgError("is a FITS image or table, not UVFITS visibilities")
+        groups, target = file[0].data, _target(file)
+        vis, weight = _stokes_i(file[0])
+        frequency_hz = _frequencies(file, vis.shape)
+        station1, station2 = _stations(file)
+        # astropy applies PSCAL and PZERO, and adds up the two halves of a date.
+        time_mjd = groups.par("DATE").astype(float) - _MJD_ZERO
+        u_s, v_s = (_light_seconds(groups, name) for name in ("UU", "VV"))
+
+    def spread(column: np.ndarray) -> np.ndarray:
+        return np.repeat(column, vis[0].size)
+
+    table = Visibilities(
+        u=spread(u_s) * frequency_hz,
+        v=spread(v_s) * frequency_hz,
+        vis=vis.ravel(),
+        weight=weight.ravel(),
+        frequency_hz=frequency_hz,
+        time_mjd=spread(time_mjd),
+        station1=spread(station1),
+        station2=spread(station2),
+        target=target,
+    )
+    return table[spread(station1 != station2)]
+
+
+def _light_seconds(groups: fits.GroupData, name: str) -> np.ndarray:
+    """The parameter spelled, for instance, UU, UU-- or UU---SIN."""
+    spelled = [each for each in groups.parnames if each.upper().split("-")[0] == name]
+    if not spelled:
+        raise ScoreimgError(f"has no parameter {name}; it holds {groups.parnames}")
+    return groups.par(spelled[0]).astype(float)
+
+
+def _axis_numbers(header: fits.Header) -> dict[str, int]:
+    numbers = range(2, header["NAXIS"] + 1)
+    return {header.get(f"CTYPE{n}", "").split("-")[0].strip(): n for n in numbers}
+
+
+def _axis_values(header: fits.Header, name: str) -> np.ndarray:
+    n = _axis_numbers(header)[name]
+    steps = np.arange(header[f"NAXIS{n}"]) + 1 - header.get(f"CRPIX{n}", 1)
+    return header[f"CRVAL{n}"] + steps * header.get(f"CDELT{n}", 1)
+
+
+def _stokes_i(hdu: fits.GroupsHDU) -> tuple[np.ndarray, np.ndarray]:
+    """Visibilities and weights of shape (group, IF, channel), from whichever hands hold data."""
+    numbers, data = _axis_numbers(hdu.header), hdu.data.data
+    names = [name for name in ("IF", "FREQ", "STOKES", "COMPLEX") if name in numbers]
+    data = np.moveaxis(
+        data, [data.ndim + 1 - numbers[name] for name in names], range(-len(names), 0)
+    )
+    data = data.reshape(len(data), -1, *data.shape[-3:])
+    codes = _axis_values(hdu.header, "STOKES").round()
+    wanted = codes == _STOKES_I if _STOKES_I in codes else np.isin(codes, _PARALLEL_HANDS)
+    if not wanted.any():
+        raise ScoreimgError("holds neither Stokes I nor a parallel hand (RR, LL, XX or YY)")
+    data = data[..., wanted, :].astype(float)
+    good = np.isfinite(data).all(-1)
+    data[~good] = 0
+    weight = data[..., 2].clip(0) if data.shape[-1] > 2 else good.astype(float)
+    total = weight.sum(-1)
+    summed = (weight * (data[..., 0] + 1j * data[..., 1])).sum(-1)
+    return summed / np.where(total > 0, total, 1), total
+
+
+def _frequencies(file: fits.HDUList, shape: tuple[int, ...]) -> np.ndarray:
+    header, groups = file[0].header, file[0].data
+    channels_hz = _axis_values(header, "FREQ")
+    if "AIPS FQ" not in file:
+        if shape[1] > 1:
+            raise ScoreimgError("has several IFs, but no AIPS FQ table to give their frequencies")
+        return np.broadcast_to(channels_hz, shape).ravel()
+    setups = file["AIPS FQ"].data
+    chosen = groups.par("FREQSEL") if "FREQSEL" in groups.parnames else setups["FRQSEL"][:1]
+    row = (chosen[:, None] == setups["FRQSEL"]).argmax(1)
+    offset_hz, width_hz = (
+        setups[name].reshape(len(setups), -1, 1)[row].astype(float)
+        for name in ("IF FREQ", "CH WIDTH")
+    )
+    n = _axis_numbers(header)["FREQ"]
+    reference_hz, step_hz = header[f"CRVAL{n}"], header.get(f"CDELT{n}", 1)
+    # The header's step is that of the first IF; the others scale with their channel width.
+    scale = width_hz / setups["CH WIDTH"].flat[0] if step_hz and width_hz.all() else 1
+    frequency_hz = reference_hz + offset_hz + (channels_hz - reference_hz) * scale
+    return np.broadcast_to(frequency_hz, shape).ravel()
+
+
+def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray]:
+    groups = file[0].data
+    if "BASELINE" in groups.parnames:
+        baseline = groups.par("BASELINE").astype(float)
+        code = baseline.astype(int)
+        subarray = np.rint(100 * (baseline - code)).astype(int) + 1
+        numbers = np.where(code > 65536, np.divmod(code - 65536, 2048), np.divmod(code, 256))
+    else:
+        numbers = np.array([groups.par("ANTENNA1"), groups.par("ANTENNA2")]).astype(int)
+        has_subarrays = "SUBARRAY" in groups.parnames
+        subarray = groups.par("SUBARRAY").astype(int) if has_subarrays else np.ones_like(numbers[0])
+    names = {}
+    for table in (hdu for hdu in file if hdu.name == "AIPS AN"):
+        listed = [str(name).partition("\0")[0].strip() for name in table.data["ANNAME"]]
+        for number, name in zip(table.data["NOSTA"], listed, strict=True):
+            names[table.ver, number] = name if listed.count(name) == 1 else f"{name}#{number}"
+    keys, index = np.unique(subarray * 4096 + numbers, return_inverse=True)
+    labels = np.array([names.get(divmod(key, 4096), f"#{key % 4096}") for key in keys])
+    station1, station2 = labels[index.reshape(2, -1)]
+    return station1, station2
+
+
+def _target(file: fits.HDUList) -> Target:
+    header, groups = file[0].header, file[0].data
+    if "SOURCE" in groups.parnames and "AIPS SU" in file:
+        sources = file["AIPS SU"].data
+        seen = sources[np.isin(sources["ID. NO."], groups.par("SOURCE"))]
+        names = [str(name).partition("\0")[0].strip() for name in seen["SOURCE"]]
+        if len(seen) > 1:
+            raise ScoreimgError(f"holds several sources ({', '.join(names)}); split one out first")
+        return Target(names[0], float(seen["RAEPO"][0]) % 360, float(seen["DECEPO"][0]))
+    numbers = _axis_numbers(header)
+    ra_deg, dec_deg = (
+        header.get(f"CRVAL{numbers.get(name)}") or header.get(f"OBS{name}", 0.0)
+        for name in ("RA", "DEC")
+    )
+    return Target(str(header.get("OBJECT", "")).strip(), ra_deg % 360, dec_deg)

@@ -1,0 +1,116 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+
+from scoreimg import ScoreimgError, read
+
+HZ = 43e9
+U_SECONDS = np.array([0.01, -0.02, 0.015])
+
+
+def write(path, data, *, uu="UU---SIN", stokes=-1, ifs=(0.0,), name="SRC", ra=10.0, **parameters):
+    """Three groups. `data` has the shape (group, IF, channel, hand, 3)."""
+    parameters = {
+        uu: U_SECONDS * HZ,
+        uu.replace("U", "V"): -2 * U_SECONDS * HZ,
+        **(parameters or {"BASELINE": np.array([258.0, 769.0, 515.0])}),
+        "DATE": np.array([0.0, 0.5, 1.0]),
+        "_DATE": np.array([0.25, 0.25, 0.25]),
+    }
+    names = [name.lstrip("_") for name in parameters]
+    groups = fits.GroupData(
+        data[:, None, None], parnames=names, pardata=list(parameters.values()), bitpix=-32
+    )
+    hdu = fits.GroupsHDU(groups)
+    axes = [("COMPLEX", 1, 1), ("STOKES", stokes, np.sign(stokes)), ("FREQ", HZ, 1e6)]
+    axes += [("IF", 1, 1), ("RA", ra, 1), ("DEC", 20.0, 1)]
+    for n, (kind, value, step) in enumerate(axes, start=2):
+        hdu.header.update({f"CTYPE{n}": kind, f"CRVAL{n}": value, f"CDELT{n}": step})
+    hdu.header["OBJECT"] = name
+    antennas = np.rec.fromarrays([["AA", "BB", "CC"], [1, 2, 3]], names="ANNAME,NOSTA")
+    kinds = [("FRQSEL", "i4"), ("IF FREQ", "f8", len(ifs)), ("CH WIDTH", "f4", len(ifs))]
+    setups = np.array([(1, ifs, [1e6] * len(ifs))], dtype=kinds)
+    tables = [fits.BinTableHDU(antennas, name="AIPS AN"), fits.BinTableHDU(setups, name="AIPS FQ")]
+    fits.HDUList([hdu, *tables]).writeto(path)
+    # The scales go into the header's bytes, so that the stored numbers stay as given above.
+    cards = {"PSCAL1": 1 / HZ, "PSCAL2": 1 / HZ, f"PZERO{len(names) - 1}": 2_457_000.5}
+    text = "".join(fits.Card(*card).image for card in cards.items()) + "END".ljust(80)
+    path.write_bytes(path.read_bytes().replace(b"END".ljust(len(text)), text.encode(), 1))
+    return path
+
+
+def constant(ifs=1, channels=1, hands=1):
+    return np.tile([1.0, 2.0, 4.0], (3, ifs, channels, hands, 1))
+
+
+@pytest.mark.parametrize("uu", ["UU", "UU--", "UU---SIN"])
+def test_every_spelling_of_uu_gives_scaled_baselines_and_dates(tmp_path, uu):
+    vis = read(write(tmp_path / "a", constant(), uu=uu))
+    assert vis.u == pytest.approx(U_SECONDS * HZ)
+    assert vis.v == pytest.approx(-2 * U_SECONDS * HZ)
+    assert vis.time_mjd == pytest.approx([57000.25, 57000.75, 57001.25], abs=1e-8)
+    assert list(zip(vis.station1, vis.station2, strict=True)) == [
+        ("AA", "BB"),
+        ("CC", "AA"),
+        ("BB", "CC"),
+    ]
+
+
+def test_each_if_and_channel_has_its_own_frequency_and_baseline(tmp_path):
+    vis = read(write(tmp_path / "a", constant(ifs=2, channels=2), ifs=(0.0, 1e8)))
+    expected = HZ + np.array([0, 1e6, 1e8, 1e8 + 1e6])
+    assert vis.frequency_hz[:4] == pytest.approx(expected, rel=1e-12)
+    assert vis.u[:4] == pytest.approx(U_SECONDS[0] * expected)
+
+
+def test_stokes_i_is_the_weighted_mean_of_the_hands_that_hold_data(tmp_path):
+    data = constant(hands=4)
+    data[:, ..., 1, :] = [5.0, 6.0, 12.0]
+    data[:, ..., 2:, :] = [99.0, 99.0, np.inf]
+    data[1, ..., 0, :] = [np.nan, 0.0, 4.0]
+    data[2, ..., 1, 2] = -12.0
+    vis = read(write(tmp_path / "a", data))
+    assert vis.vis == pytest.approx([4 + 5j, 5 + 6j, 1 + 2j])
+    assert vis.weight == pytest.approx([16, 12, 4])
+
+
+def test_antenna_parameters_name_stations_and_autocorrelations_are_left_out(tmp_path):
+    antennas = {"ANTENNA1": np.array([1.0, 2, 3]), "ANTENNA2": np.array([3.0, 2, 2])}
+    vis = read(write(tmp_path / "a", constant(), stokes=1, **antennas))
+    assert (list(vis.station1), list(vis.station2)) == (["AA", "CC"], ["CC", "BB"])
+
+
+def test_cross_hands_alone_are_refused(tmp_path):
+    with pytest.raises(ScoreimgError, match="neither Stokes I nor a parallel hand"):
+        read(write(tmp_path / "a", constant(), stokes=-3))
+
+
+def test_a_fits_image_is_refused(tmp_path):
+    fits.writeto(tmp_path / "a.fits", np.ones((4, 4)))
+    with pytest.raises(ScoreimgError, match=r"a\.fits: is a FITS image"):
+        read(tmp_path / "a.fits")
+
+
+def test_files_of_different_sources_are_refused_but_aliases_join(tmp_path):
+    first = write(tmp_path / "a", constant(), name="3C279")
+    assert len(read(first, write(tmp_path / "b", constant(), name="J1256-0547"))) == 6
+    with pytest.raises(ScoreimgError, match=r"holds 3C279 .* holds M87 "):
+        read(first, write(tmp_path / "c", constant(), name="M87", ra=11.0))
+
+
+def test_casa_uvfits_holds_the_visibilities_of_its_npz_twin(real_data):
+    exported, table = (read(real_data / f"alma/hd142527/band9.{end}") for end in ("uvfits", "npz"))
+    assert len(exported) == len(table)
+    for east, north in np.random.default_rng(0).normal(0, 4e-6, (5, 2)):
+        dirty = [
+            np.average(v.vis * np.exp(-2j * np.pi * (v.u * east + v.v * north)), weights=v.weight)
+            for v in (exported, table)
+        ]
+        assert dirty[0].real == pytest.approx(dirty[1].real, abs=1e-4)
+    assert exported.weight.sum() == pytest.approx(table.weight.sum(), rel=1e-4)
+
+
+def test_aips_file_of_eight_ifs_and_one_hand_opens(real_data):
+    vis = read(real_data / "vlbi/vlba/vis_multichan.vis")
+    assert len(np.unique(vis.frequency_hz)) == 8 * 16
+    assert np.floor(vis.time_mjd.min()) == 50239  # 5 June 1996, its DATE-OBS
