@@ -4,7 +4,7 @@ from importlib import import_module
 
 import typer
 
-_COMMANDS = ("demo", "sample_posterior", "simulate", "train_prior")
+_COMMANDS = ("train_prior",)
 
 app = typer.Typer(
     help="Radio interferometric imaging with posterior samples.",

@@ -1,6 +1,8 @@
 """Make a command from a function and the declaration of its options."""
 
 import inspect
+import logging
+import sys
 import tomllib
 from collections.abc import Callable
 from pathlib import Path
@@ -24,6 +26,9 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
     def decorate(run: Callable[..., None]) -> typer.Typer:
         def main(config: Path | None, **arguments: Any) -> None:
             given = {name: value for name, value in arguments.items() if value is not None}
+            log = logging.getLogger("scoreimg")
+            log.setLevel(logging.INFO)
+            log.handlers = [logging.StreamHandler(sys.stdout)]
             try:
                 options = _read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}

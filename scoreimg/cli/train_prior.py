@@ -1,0 +1,24 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import scoreimg
+from scoreimg.cli.command import Overwrite, command
+from scoreimg.options.training import TrainingOptions
+
+
+@command(TrainingOptions)
+def train_prior(
+    data: Annotated[
+        str, typer.Argument(help="'disks' for the simulator, or a file or folder of images.")
+    ],
+    out: Annotated[Path, typer.Option(help="The prior's file, NAME.safetensors.")],
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Train a prior. Repeat the command to resume a run that was stopped."""
+    scoreimg.train_prior(data, out, overwrite, **options)
+
+
+app = train_prior

@@ -1,0 +1,27 @@
+"""Options of `train-prior`."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from scoreimg.options.base import Options, Seed
+
+
+class TrainingOptions(Options):
+    steps: int = Field(10_000, ge=1, description="Optimiser steps.")
+    size: int = Field(128, ge=16, le=1024, multiple_of=16, description="Largest image size.")
+    smallest_size: int = Field(
+        64, ge=16, multiple_of=16, description="Steps take turns at sizes from this up to --size."
+    )
+    batch: int = Field(
+        6, ge=1, description="Images a step at --size, over all processes; smaller sizes get more."
+    )
+    architecture: Literal["unet", "ncsnpp"] = Field("unet", description="unet or ncsnpp.")
+    width: int = Field(32, ge=16, multiple_of=8, description="Channels of the finest layers.")
+    learning_rate: float = Field(2e-3, gt=0, description="Peak learning rate.")
+    band: Literal["g", "r", "i", "z", "y"] = Field("r", description="Band of PROBES or SKIRT.")
+    clip: float | None = Field(
+        None, gt=0, description="Clip images to [0, clip] and divide by it, not by their own peak."
+    )
+    credit: str = Field("", description="Credit for the data, stored in the prior.")
+    seed: Seed = 0

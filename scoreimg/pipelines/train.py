@@ -1,0 +1,52 @@
+"""From a data set to a prior's file."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from scoreimg.errors import ScoreimgError
+from scoreimg.files import check_writable, staged
+from scoreimg.hardware import joined
+from scoreimg.options.training import TrainingOptions
+from scoreimg.priors.datasets import open_dataset
+from scoreimg.priors.diffusion import Noise, sample_prior
+from scoreimg.priors.prior import LearnedPrior
+from scoreimg.priors.store import save_prior
+from scoreimg.priors.training import Trainer
+from scoreimg.products.training import loss_plot, sample_sheet
+
+log = logging.getLogger(__name__)
+
+
+def train_prior(
+    data: str | Path, out: str | Path, overwrite: bool = False, **options: Any
+) -> LearnedPrior:
+    """Train on `data` ("disks", a file or a folder), and write the prior to `out`.
+
+    A loss plot and a sheet of samples go beside it. A run that was stopped resumes when it is
+    repeated. `options` are those of `TrainingOptions`.
+    """
+    settings, out = TrainingOptions.of(**options), Path(out)
+    plot, sheet = f"{out.stem}.loss.png", f"{out.stem}.samples.png"
+    check_writable(out.parent, [out.name, plot, sheet], overwrite)
+    dataset = open_dataset(data, settings.band, settings.clip)
+    checkpoint = out.with_name(f"{out.name}.checkpoint")
+    with joined() as worker:
+        trainer = Trainer(dataset, settings, worker)
+        if (fitting := trainer.network.padded_size(settings.size)) != settings.size:
+            raise ScoreimgError(f"size = {settings.size} does not suit the network; {fitting} does")
+        if worker.leads:
+            log.info(", ".join(f"{key}: {value}" for key, value in dataset.description.items()))
+        prior = trainer.run(checkpoint)
+    if worker.leads:
+        noises = (Noise(settings.seed, [i], settings.size, worker.device) for i in range(16))
+        samples = torch.cat([sample_prior(prior, noise, levels=40) for noise in noises])
+        with staged(out.parent) as scratch:
+            save_prior(prior, scratch / out.name)
+            loss_plot(trainer.losses, trainer.validation).savefig(scratch / plot)
+            sample_sheet(samples.cpu().numpy()).savefig(scratch / sheet)
+        checkpoint.unlink()
+        log.info("Wrote %s, %s and %s", out, plot, sheet)
+    return prior

@@ -1,0 +1,1 @@
+"""Likelihoods and samplers. Nothing here knows a file format."""

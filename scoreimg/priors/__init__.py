@@ -1,0 +1,1 @@
+"""Priors over images: the protocol, the networks, their training and their files."""

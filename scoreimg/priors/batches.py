@@ -1,0 +1,54 @@
+"""The batch of each training step, which depends only on the seed and the step's number.
+
+So a resumed run, or one shared among processes, sees what an unbroken single one would.
+"""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scoreimg.options.training import TrainingOptions
+from scoreimg.priors.datasets import Images
+
+
+class Batch(NamedTuple):
+    clean: Tensor
+    noise: Tensor
+    quantile: Tensor
+    """Where each image's noise level lies in the distribution of levels."""
+    total: int
+    """The number of images in this step, over all processes."""
+
+
+@dataclass(frozen=True)
+class Batches(torch.utils.data.Dataset):
+    images: Images
+    options: TrainingOptions
+    stream: int
+    """Tells the training draws from the validation draws."""
+    rank: int = 0
+    processes: int = 1
+
+    @property
+    def sizes(self) -> list[int]:
+        """Half-octaves, up to the largest size."""
+        ladder = (base << octave for octave in range(7) for base in (16, 24))
+        largest = self.options.size
+        return [size for size in ladder if self.options.smallest_size <= size < largest] + [largest]
+
+    def __getitem__(self, step: int) -> Batch:
+        size = self.sizes[step % len(self.sizes)]
+        # This keeps the cost of a step about the same at every size.
+        total = round(self.options.batch * (self.options.size / size) ** 1.5)
+        share = range(self.rank, total, self.processes)
+        clean, noise = torch.empty(2, len(share), 1, size, size)
+        quantile = torch.empty(len(share), 1, 1, 1)
+        for row, index in enumerate(share):
+            rng = np.random.default_rng([self.options.seed, self.stream, step, index])
+            clean[row] = self.images.draw(rng, size)
+            noise[row] = torch.from_numpy(rng.standard_normal((size, size), np.float32))
+            quantile[row] = (index + rng.random()) / total
+        return Batch(clean, noise, quantile, total)

@@ -1,0 +1,49 @@
+"""The reverse diffusion that turns any denoiser, of a prior or a posterior, into samples."""
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scoreimg.priors.prior import Prior
+
+Denoiser = Callable[[Tensor, float], Tensor]
+
+
+class Noise:
+    """White images from one generator for each sample, so that batching changes nothing."""
+
+    def __init__(self, seed: int, samples: Sequence[int], size: int, device: torch.device) -> None:
+        self.size, self.device = size, device
+        states = (np.random.SeedSequence([seed, i]).generate_state(1, np.uint64) for i in samples)
+        self.generators = [torch.Generator(device).manual_seed(int(each[0])) for each in states]
+
+    def __call__(self) -> Tensor:
+        images = torch.empty(len(self.generators), self.size, self.size, device=self.device)
+        for image, generator in zip(images, self.generators, strict=True):
+            image.normal_(generator=generator)
+        return images
+
+
+def reverse_diffusion(
+    denoise: Denoiser, centre: Tensor | float, levels: Sequence[float], noise: Noise
+) -> Tensor:
+    """DPM-Solver++(2M) SDE (Lu et al. 2022), down `levels` that are even in log σ."""
+    x = centre + levels[0] * noise()
+    mean = before = denoise(x, levels[0])
+    for sigma, lower in pairwise(levels):
+        kept = (lower / sigma) ** 2
+        x = kept * x + (1 - kept) * (1.5 * mean - 0.5 * before)
+        x += lower * math.sqrt(1 - kept) * noise()
+        before, mean = mean, denoise(x, lower)
+    return mean
+
+
+def sample_prior(prior: Prior, noise: Noise, levels: int = 60) -> Tensor:
+    lowest, highest = prior.sde.sigma_range
+    # An image with a peak of 1 has no unitary Fourier amplitude above its size.
+    sigmas = np.geomspace(min(highest, noise.size), max(lowest, 1e-3), levels)
+    return reverse_diffusion(prior.denoise, 0.0, sigmas.tolist(), noise)

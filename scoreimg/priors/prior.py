@@ -1,0 +1,59 @@
+"""What a sampler needs of a prior, and the two kinds that scoreimg has."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from scoreimg.priors.networks import Network
+from scoreimg.priors.sde import SDE, VPSDE
+
+
+class Prior(Protocol):
+    """A distribution of images whose peaks are near 1."""
+
+    @property
+    def sde(self) -> SDE: ...
+
+    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+        """E[x₀ | x] for x = x₀ + σz, of shape (batch, n, n)."""
+
+
+def score(prior: Prior, x: Tensor, t: Tensor) -> Tensor:
+    """∇ log p_t(x) at one time t, by Tweedie's formula."""
+    mu, sigma = float(prior.sde.mu(t)), float(prior.sde.sigma(t))
+    return (prior.denoise(x / mu, sigma) - x / mu) / (mu * sigma**2)
+
+
+@dataclass(frozen=True)
+class GaussianPrior:
+    """A stationary Gaussian field on a periodic grid, whose posteriors have a closed form."""
+
+    power: Tensor
+    """The variance of each unitary Fourier mode, (n, n) in FFT order."""
+    mean: float = 0.0
+    sde: SDE = field(default_factory=VPSDE)
+
+    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+        power = self.power[:, : x.shape[-1] // 2 + 1].to(x)
+        wiener = power / (power + sigma**2)
+        return self.mean + torch.fft.irfft2(wiener * torch.fft.rfft2(x - self.mean), x.shape[-2:])
+
+
+@dataclass(frozen=True)
+class LearnedPrior:
+    network: Network
+    sde: SDE
+    card: dict[str, Any] = field(default_factory=dict)
+    """What the prior's file says of itself."""
+
+    @torch.no_grad()
+    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+        if next(self.network.parameters()).device != x.device:
+            self.network.to(x.device)
+        size = x.shape[-1]
+        extra = self.network.padded_size(size) - size
+        padded = F.pad(x[:, None], (0, extra, 0, extra), "reflect")
+        return self.network(padded, x.new_full((len(x), 1, 1, 1), sigma))[:, 0, :size, :size]

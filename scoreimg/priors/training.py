@@ -1,0 +1,134 @@
+"""Denoising score matching under the VP-SDE, on one device or on many."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import torch
+import torch.distributed as dist
+from pytorch_optimizer import SOAP
+from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
+from torch.utils.data import DataLoader
+from tqdm import tqdm
+
+from scoreimg.errors import ScoreimgError
+from scoreimg.hardware import Worker, has_fast_bfloat16
+from scoreimg.options.training import TrainingOptions
+from scoreimg.priors.batches import Batch, Batches
+from scoreimg.priors.checkpoint import load_checkpoint, save_checkpoint
+from scoreimg.priors.datasets import Dataset
+from scoreimg.priors.networks import Network, architecture, build_network
+from scoreimg.priors.prior import LearnedPrior
+from scoreimg.priors.sde import VPSDE
+
+CHECKPOINT_SECONDS = 60.0
+_VALIDATIONS = 25
+_EMA_HORIZON = 0.02  # of the run's length
+
+
+class Trainer:
+    def __init__(self, data: Dataset, options: TrainingOptions, worker: Worker) -> None:
+        self.data, self.options, self.worker = data, options, worker
+        self.sde = VPSDE()
+        self.architecture = architecture(options.architecture, options.width)
+        with torch.random.fork_rng(devices=[]):
+            torch.manual_seed(options.seed)
+            self.network = build_network(self.sde, **self.architecture).to(worker.device)
+        decay = min(max(1 - 1 / (_EMA_HORIZON * options.steps), 0), 0.9999)
+        self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
+        self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
+        self.optimiser = SOAP(self.weights, betas=(0.9, 0.98), weight_decay=0.01)
+        self.losses: list[float] = []
+        self.validation: dict[int, float] = {}
+
+    def run(self, checkpoint: Path) -> LearnedPrior:
+        """Train to the last step, from `checkpoint` if it exists."""
+        run = {**self.options.model_dump(), **self.data.description}
+        if checkpoint.exists():
+            self._restore(load_checkpoint(checkpoint, run))
+        worker, start, steps = self.worker, len(self.losses), self.options.steps
+        batches = DataLoader(
+            Batches(self.data.training, self.options, 0, worker.rank, worker.count),
+            batch_size=None,
+            sampler=range(start, steps),
+            num_workers=min(8, torch.get_num_threads()) if worker.device.type == "cuda" else 0,
+        )
+        saved = time.monotonic()
+        for batch in tqdm(batches, "Training", steps, initial=start, disable=not worker.leads):
+            self._step(batch)
+            done = len(self.losses)
+            if worker.leads and (steps - done) % max(1, steps // _VALIDATIONS) == 0:
+                self.validation[done] = self._validation_loss()
+            if worker.leads and (time.monotonic() - saved > CHECKPOINT_SECONDS or done == steps):
+                save_checkpoint(checkpoint, run, self._state())
+                saved = time.monotonic()
+        return LearnedPrior(self._averaged.eval(), self.sde, self._card())
+
+    def _step(self, batch: Batch) -> None:
+        step, steps = len(self.losses), self.options.steps
+        self.optimiser.zero_grad()
+        loss = torch.zeros(1, device=self.worker.device)
+        if len(batch.clean):
+            loss = self._loss(self.network, batch)
+            loss.backward()
+        if self.worker.count > 1:
+            loss = self._summed_over_workers(loss.detach())
+        if not torch.nn.utils.clip_grad_norm_(self.weights, 1.0).isfinite():
+            raise ScoreimgError(f"training diverged at step {step}; lower --learning-rate")
+        # Warm up, hold, and fall to zero over the second half.
+        share = min((step + 1) / min(100, steps / 10), 1, 2 * (1 - step / steps))
+        self.optimiser.param_groups[0]["lr"] = share * self.options.learning_rate
+        self.optimiser.step()
+        self.average.update_parameters(self.network)
+        self.losses.append(loss.item())
+
+    def _loss(self, network: Network, batch: Batch) -> Tensor:
+        device = self.worker.device
+        clean, noise, quantile = (part.to(device) for part in batch[:3])
+        sigma = network.draw_sigma(quantile, self.sde)
+        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
+            return network.loss(clean, noise, sigma).sum() / batch.total
+
+    def _summed_over_workers(self, loss: Tensor) -> Tensor:
+        """Add up gradients in place. Unlike DDP, this lets a worker's share be empty."""
+        grads = [torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights]
+        flat = torch.cat([*(grad.flatten() for grad in grads), loss.flatten()])
+        dist.all_reduce(flat)
+        *parts, total = flat.split([*(grad.numel() for grad in grads), 1])
+        for weight, grad, part in zip(self.weights, grads, parts, strict=True):
+            weight.grad = grad.copy_(part.view(grad.shape))
+        return total
+
+    @torch.no_grad()
+    def _validation_loss(self) -> float:
+        batches = Batches(self.data.validation, self.options, 1)
+        steps = range(2 * len(batches.sizes))
+        return sum(self._loss(self._averaged, batches[step]).item() for step in steps) / len(steps)
+
+    @property
+    def _averaged(self) -> Network:
+        return self.average.module  # type: ignore[return-value]
+
+    def _state(self) -> dict[str, Any]:
+        parts = {name: getattr(self, name).state_dict() for name in _STATEFUL}
+        return {**parts, "losses": self.losses, "validation": self.validation}
+
+    def _restore(self, state: dict[str, Any]) -> None:
+        for name in _STATEFUL:
+            getattr(self, name).load_state_dict(state[name])
+        self.losses, self.validation = state["losses"], state["validation"]
+
+    def _card(self) -> dict[str, Any]:
+        clip = self.options.clip
+        return {
+            "architecture": self.architecture,
+            "normalisation": f"clipped at and divided by {clip}" if clip else "peak of 1",
+            "data": self.data.description,
+            "credit": self.options.credit,
+            "training": self.options.model_dump(exclude={"credit"}),
+            "validation_loss": self.validation.get(self.options.steps),
+        }
+
+
+_STATEFUL = ("network", "average", "optimiser")

@@ -1,0 +1,148 @@
+"""A small U-Net that denoises a field of any size, octave by octave.
+
+The way down is plain 2 × 2 averaging, which keeps the noise white and halves it. On the way up
+each octave denoises its own image, given the estimate and features of the octave below. Octaves
+share weights, so the lowest always sees the whole field and larger images only add octaves.
+
+Everything is computed in units of the noise, so D(ax, aσ) = a·D(x, σ): the prior has no flux
+scale of its own.
+"""
+
+import math
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from scoreimg.priors.rings import fit_ellipses, ring_averages
+from scoreimg.priors.sde import SDE
+
+_LOWEST = 24  # pixels; no octave lies below one this small
+_COARSE = 48  # octaves up to this size are cheap, and get the wider stage
+_LARGEST_TRAINED = 256
+_PASSED_UP = 16  # feature channels
+_QUADRATIC_UP_TO = 50  # squared errors of 1σ; below this the loss is the plain squared error
+_HINTS, _GATES = 6, 5  # maps for each pixel
+
+
+class UNet(nn.Module):
+    def __init__(self, width: int = 32, blocks: int = 3) -> None:
+        super().__init__()
+        self.coarse = _Stage(2 * width, blocks + 1)
+        self.fine = _Stage(width, blocks)
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def padded_size(self, size: int) -> int:
+        """The least size, from `size` up, whose octaves are all even."""
+        step = 2 << max(0, math.ceil(math.log2(size / _LOWEST)))
+        return math.ceil(size / step) * step
+
+    def forward(self, x: Tensor, sigma: Tensor) -> Tensor:
+        return self.octaves(x, sigma)[-1]
+
+    def loss(self, clean: Tensor, noise: Tensor, sigma: Tensor) -> Tensor:
+        """Denoising score matching at every octave, for each image.
+
+        The root evens out easy and hard images. Errors count again after binning, since an
+        offset far below the noise of one pixel still spoils the total flux.
+        """
+        losses = []
+        for estimate in self.octaves(clean + sigma * noise, sigma):
+            size = estimate.shape[-1]
+            binning = clean.shape[-1] // size
+            error = (estimate - F.avg_pool2d(clean, binning)) * (binning / sigma)
+            for factor in (1, 4, 16):
+                if factor <= size:
+                    binned = factor * F.avg_pool2d(error, factor).flatten(1)
+                    power = (binned.square().sum(1) + _QUADRATIC_UP_TO) / binned.shape[1]
+                    losses.append(power.sqrt() / factor)
+        return torch.stack(losses).mean(0)
+
+    def draw_sigma(self, quantile: Tensor, sde: SDE) -> Tensor:
+        """Noise levels to train on: log-normal around those at which structure is decided."""
+        sigma = 0.15 * torch.exp(2.5 * torch.special.ndtri(quantile))
+        return sigma.clamp(*sde.sigma_range)
+
+    def octaves(self, x: Tensor, sigma: Tensor) -> list[Tensor]:
+        """Estimates of the clean image at each octave, coarsest first.
+
+        x is (batch, 1, n, n), and sigma (batch, 1, 1, 1) is its noise.
+        """
+        pyramid = [x / sigma]
+        while pyramid[-1].shape[-1] > _LOWEST:
+            pyramid.append(2 * F.avg_pool2d(pyramid[-1], 2))
+        half = pyramid[-1].shape[-1] // 2
+        below = x.new_zeros(len(x), 1, half, half)
+        context = x.new_zeros(len(x), _PASSED_UP, half, half)
+        estimates = []
+        for depth, noisy in reversed(list(enumerate(pyramid))):
+            stage = self.coarse if noisy.shape[-1] <= _COARSE else self.fine
+            estimate, features = stage(noisy, below, context)
+            estimates.append(estimate * (sigma / 2**depth))
+            if depth:
+                below = estimate.detach() / 2
+                context = F.interpolate(features[:, :_PASSED_UP], scale_factor=2)
+        return estimates
+
+
+class _Stage(nn.Module):
+    """One octave. It works on 2 × 2 blocks of pixels, which quarters its cost."""
+
+    def __init__(self, width: int, blocks: int) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(4 * _HINTS + _PASSED_UP, width, 3, padding=1)
+        self.octave = nn.Parameter(torch.zeros(width))
+        self.blocks = nn.Sequential(*(_Block(width) for _ in range(blocks)))
+        self.head = nn.Conv2d(width, 4 * _GATES, 1)
+        nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.get_parameter("bias"))
+
+    def forward(self, noisy: Tensor, below: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+        with torch.no_grad(), torch.autocast(noisy.device.type, enabled=False):
+            hints, guesses = _hints_and_guesses(noisy, below)
+        stacked = torch.cat([F.pixel_unshuffle(hints, 2), context], 1)
+        octave = math.log2(min(noisy.shape[-1], _LARGEST_TRAINED) / 64)
+        bias = self.stem.get_parameter("bias") + octave * self.octave
+        stacked = stacked.contiguous(memory_format=torch.channels_last)
+        features = self.blocks(F.conv2d(stacked, self.stem.weight, bias, padding=1))
+        gates = F.pixel_shuffle(self.head(features).contiguous(), 2).float()
+        noise = guesses[:, :1] + gates[:, :1] + (gates[:, 1:] * guesses).sum(1, keepdim=True)
+        return noisy - noise, features
+
+
+class _Block(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.first = nn.Conv2d(width, width, 3, padding=1)
+        self.second = nn.Conv2d(width, width, 3, padding=1)
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.second(F.silu(self.first(features), inplace=True)).add_(features)
+
+
+def _hints_and_guesses(noisy: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
+    """What a stage is shown, and the maps that it mixes into its estimate of the noise."""
+    smooth = _upsampled(below)
+    detail = noisy - smooth
+    # The square root lets faint outer rings vote on the geometry beside the bright core.
+    geometry = fit_ellipses((below.relu() + 1).sqrt())
+    ring, ring_detail, harmonics, scatter = ring_averages(smooth, detail, geometry).split(1, 1)
+    # Noise is never large, so bounded guesses lose nothing and keep bright pixels exact.
+    guesses = torch.cat([detail, ring_detail, harmonics, ring - smooth], 1)
+    gain = noisy.new_tensor([1.0, 4, 3, 4])[:, None, None]
+    hints = [_compressed(guesses * gain), _compressed(8 * smooth) / 3, 4 * scatter]
+    return torch.cat(hints, 1), guesses.clamp(-5, 5)
+
+
+def _compressed(values: Tensor) -> Tensor:
+    """Linear near zero and logarithmic beyond: asinh, by functions that are vectorised."""
+    return (values.abs() + (values * values + 1).sqrt()).log().copysign(values)
+
+
+def _upsampled(image: Tensor) -> Tensor:
+    """Twice the pixels, keeping each pixel's mean; exact for quartic polynomials."""
+    slope = image.new_tensor([3, -22, 0, 22, -3]) / 128
+    centre = image.new_tensor([0, 0, 1, 0, 0])
+    halves = torch.stack([centre - slope, centre + slope])
+    kernels = torch.einsum("ai,bj->abij", halves, halves).reshape(4, 1, 5, 5)
+    return F.pixel_shuffle(F.conv2d(F.pad(image, (2, 2, 2, 2), "replicate"), kernels), 2)

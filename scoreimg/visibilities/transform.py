@@ -1,0 +1,27 @@
+"""The Fourier transform between an image and scattered visibilities."""
+
+import finufft
+import numpy as np
+import torch
+
+from scoreimg.sky import Sky
+
+# Tight enough that the dirty beam stays positive semi-definite at any real signal-to-noise.
+_TOLERANCE = 1e-10
+
+
+def predict(images: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The visibilities (..., row) of an image or a stack of them, in Jy/pixel."""
+    images = np.ascontiguousarray(images, dtype=complex)
+    return finufft.nufft2d2(*sky.phase_steps(u, v), images, isign=1, **_settings())
+
+
+def back_project(values: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> np.ndarray:
+    """The adjoint of `predict` for real images: Re Σ value · exp(−2πi(ul + vm))."""
+    values = np.ascontiguousarray(values, dtype=complex)
+    shape = (sky.size, sky.size)
+    return finufft.nufft2d1(*sky.phase_steps(u, v), values, shape, isign=-1, **_settings()).real
+
+
+def _settings() -> dict[str, float]:
+    return {"eps": _TOLERANCE, "nthreads": torch.get_num_threads()}
