@@ -1,0 +1,175 @@
+"""The result of `scoreimg.movie`, and the files that it saves."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.io import fits
+from astropy.table import Table
+
+from scoreimg.analysis.ring_posterior import RingPosterior, ring_posterior
+from scoreimg.files import check_writable, staged
+from scoreimg.options.movie import MovieOptions
+from scoreimg.products.fits import image_hdu
+from scoreimg.products.movie_report import ANIMATION, movie_sections
+from scoreimg.products.report import write_report
+from scoreimg.sky import UAS, Sky
+from scoreimg.vlbi.closures import Closures
+from scoreimg.vlbi.features import Region, find_features
+from scoreimg.vlbi.layout import Layout
+from scoreimg.vlbi.result import Posterior
+from scoreimg.vlbi.scans import columns, runs, split_by
+
+FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
+_NIGHT_GAP_DAYS = 1 / 3
+_POOR_CHI2 = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Night:
+    """A run of observation, with the ring in the average of its frames if there is one."""
+
+    mjd: float
+    frames: np.ndarray
+    ring: RingPosterior | None
+
+
+@dataclass(frozen=True, eq=False)
+class Movie:
+    """Aligned posterior samples of a movie, in Jy/pixel."""
+
+    posterior: Posterior
+    layout: Layout
+    closures: Closures
+    settings: MovieOptions
+
+    @property
+    def sky(self) -> Sky:
+        return self.layout.sky
+
+    @property
+    def mjd(self) -> np.ndarray:
+        return self.layout.mjd
+
+    @property
+    def chi2(self) -> float:
+        return self.posterior.chi2
+
+    @cached_property
+    def samples(self) -> np.ndarray:
+        """(sample, frame, y, x), averaged over bands. `posterior.samples` keeps them apart."""
+        return self.posterior.samples.mean(1)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return self.samples.mean(0)
+
+    @cached_property
+    def std(self) -> np.ndarray:
+        return self.samples.std(0, ddof=1)
+
+    @cached_property
+    def nights(self) -> list[Night]:
+        time_mjd, nights = columns(self.closures.vis)[0], []
+        assert self.settings.ring_reach
+        for rows in split_by(runs(time_mjd, _NIGHT_GAP_DAYS)):
+            frames, counts = np.unique(self.layout.frame[rows], return_counts=True)
+            weights = (counts / len(rows)).astype(np.float32)
+            images = np.tensordot(self.samples[:, frames], weights, (1, 0))
+            ring = ring_posterior(images, self.sky, self.settings.ring_reach)
+            nights.append(Night(float(self.mjd[frames] @ counts / len(rows)), frames, ring))
+        return nights
+
+    @cached_property
+    def features(self) -> list[Region]:
+        """The brightest spots, averaged over the frames that hold data."""
+        return find_features(self._steady.mean(0), self.sky, self.layout.resolution_rad)
+
+    def light_curve(self, region: Region) -> np.ndarray:
+        """The flux in a region, as (sample, frame), in Jy."""
+        return region.flux(self.samples, self.sky)
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        posterior, closures = self.posterior, self.closures
+        residuals = {"amplitude": posterior.amplitude_residuals, "phase": posterior.phase_residuals}
+        return {
+            "source": closures.vis.target.name,
+            "seed": self.settings.seed,
+            "settings": self.settings.model_dump(mode="json"),
+            "flux_jy": posterior.flux_jy,
+            "frames": len(self.mjd),
+            "bands_hz": self.layout.frequency_hz.tolist(),
+            "resolution_uas": self.layout.resolution_rad / UAS,
+            "fit": {
+                "chi2": self.chi2,
+                **{f"chi2_{kind}": float(np.mean(r**2)) for kind, r in residuals.items() if r.size},
+                "chi2_of_mean_movie": posterior.mean_movie_chi2,
+                "averaged_visibilities": len(closures.vis),
+                "closure_amplitudes": len(closures.amplitude),
+                "closure_phases": len(closures.phase),
+            },
+            "rings": {
+                f"night {number}": {
+                    "mjd": night.mjd,
+                    **{name: each._asdict() for name, each in night.ring.estimates().items()},
+                }
+                for number, night in enumerate(self.nights, start=1)
+                if night.ring
+            },
+            "features": {
+                str(number): self._describe(region)
+                for number, region in enumerate(self.features, start=1)
+            },
+        }
+
+    @property
+    def warnings(self) -> list[str]:
+        """What makes this result doubtful."""
+        found, image = [], self._steady.mean(0)
+        if self.chi2 > _POOR_CHI2:
+            found.append(
+                f"χ² is {self.chi2:.2f}, so the movie does not fit the closures. Try a wider field "
+                "(--pixel and --size), more --starts or --iterations, or a larger --floor."
+            )
+        if max(image[[0, -1]].max(), image[:, [0, -1]].max()) > 0.2 * image.max():
+            found.append("Bright emission reaches the edge. Widen the field (--pixel and --size).")
+        if len(self.closures) < 30:
+            found.append(f"There are only {len(self.closures)} closures: the prior dominates.")
+        return found
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        check_writable(Path(folder), FILES, overwrite)
+        samples = self.posterior.samples if len(self.layout.frequency_hz) > 1 else self.samples
+        target = self.closures.vis.target
+        notes = [*self.warnings, "Closures do not fix the position: the source is centred."]
+        if self.settings.flux is None:
+            notes.append(
+                f"Closures do not fix the flux: each frame has the {self.posterior.flux_jy:.3g} Jy "
+                "that the amplitudes suggest, which is only as good as their calibration."
+            )
+        frames = {"MJD": self.mjd, "VISIBILITIES": np.bincount(self.layout.frame)}
+        tables = {"FRAMES": frames, "BANDS": {"FREQUENCY_HZ": self.layout.frequency_hz}}
+        with staged(Path(folder)) as scratch:
+            for name, cube in (("mean", self.mean), ("std", self.std), ("samples", samples)):
+                extensions = [fits.BinTableHDU(Table(v), name=key) for key, v in tables.items()]
+                file = fits.HDUList([image_hdu(cube, self.sky, target), *extensions])
+                file.writeto(scratch / f"{name}.fits")
+            title = f"Movie of {target.name or 'an unnamed source'}"
+            write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
+
+    @cached_property
+    def _steady(self) -> np.ndarray:
+        return self.samples[:, np.unique(self.layout.frame)].mean(1)
+
+    def _describe(self, region: Region) -> dict[str, float]:
+        flux, excess = region.flux(self._steady, self.sky), region.excess(self._steady, self.sky)
+        return {
+            "east_uas": region.east_rad / UAS,
+            "north_uas": region.north_rad / UAS,
+            "flux_jy": float(flux.mean()),
+            "flux_std_jy": float(flux.std(ddof=1)),
+            "significance": float(excess.mean() / excess.std(ddof=1)),
+        }

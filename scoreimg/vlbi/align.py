@@ -1,0 +1,58 @@
+"""Closures fix neither position nor flux, so both are set here before any statistic is taken."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from scoreimg.vlbi.model import brightness
+
+
+def normalised(log: Tensor) -> Tensor:
+    """Planes (..., y, x) of unit flux."""
+    planes = brightness(log).value
+    return planes / planes.sum((-2, -1), keepdim=True)
+
+
+def shift_to_centre(image: Tensor) -> Tensor:
+    """The shift (y, x), in pixels, that centres the bright part of a periodic image."""
+    size, bright = len(image), (image - 0.2 * image.max()).clamp(min=0)
+    turns = (torch.arange(size).to(image) - size // 2) / size
+    moments = torch.stack([bright.sum(1), bright.sum(0)]) * torch.exp(2j * math.pi * turns)
+    return -moments.sum(1).angle() * size / (2 * math.pi)
+
+
+def shifted(planes: Tensor, shift: Tensor) -> Tensor:
+    """Move periodic planes (..., y, x) by `shift` (..., 2) pixels."""
+    k = torch.fft.fftfreq(planes.shape[-1]).to(planes)
+    along_y, along_x = torch.exp(-2j * math.pi * shift[..., None] * k).unbind(-2)
+    return torch.fft.ifft2(torch.fft.fft2(planes) * along_y[..., None] * along_x[..., None, :]).real
+
+
+def shift_to_match(planes: Tensor, reference: Tensor, blur: float) -> Tensor:
+    """The shifts (..., 2) that best overlay planes on a reference, both blurred by `blur` px."""
+    size = planes.shape[-1]
+    k = torch.fft.fftfreq(size).to(planes)
+    taper = torch.exp(-((2 * math.pi * blur) ** 2) * (k[:, None] ** 2 + k**2))
+    cross = torch.fft.fft2(reference) * torch.fft.fft2(planes).conj() * taper
+    score = torch.fft.ifft2(cross).real
+    top, shifts = score.flatten(-2).argmax(-1, keepdim=True), []
+    y, x, around = top // size, top % size, torch.arange(-1, 2, device=planes.device)
+    for at, index in ((y, (y + around) % size * size + x), (x, y * size + (x + around) % size)):
+        before, peak, after = score.flatten(-2).gather(-1, index).unbind(-1)
+        vertex = (after - before) / (2 * (2 * peak - before - after)).clamp(min=1e-30)
+        shifts.append((at[..., 0] + size // 2) % size - size // 2 + vertex)
+    return torch.stack(shifts, -1)
+
+
+def align(log: Tensor, blur: float) -> Tensor:
+    """Turn log brightness (sample, ..., y, x) into centred planes of unit flux, in place.
+
+    Shifting the logarithm keeps the brightness positive.
+    """
+    reference = sum((normalised(sample) for sample in log), torch.zeros_like(log[0]))
+    centring = shift_to_centre(reference.flatten(0, -3).mean(0))
+    for sample in log:
+        shift = shift_to_match(normalised(sample), reference, blur)
+        sample.copy_(normalised(shifted(sample, shift + centring)))
+    return log

@@ -1,0 +1,42 @@
+"""The state of an unfinished fit, on disk."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from safetensors import safe_open
+from safetensors.torch import save_file
+from torch import Tensor
+
+from scoreimg.errors import ScoreimgError, reading
+from scoreimg.files import staged
+
+_FORMAT = "scoreimg movie checkpoint 1"
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    path: Path
+    fingerprint: str
+    """Of the data and the settings: a checkpoint resumes only the fit that wrote it."""
+
+    def save(self, mean: Tensor, done: int) -> None:
+        metadata = {"format": _FORMAT, "fingerprint": self.fingerprint, "done": str(done)}
+        with staged(self.path.parent) as scratch:
+            save_file({"mean": mean.cpu()}, scratch / self.path.name, metadata)
+
+    def load(self, overwrite: bool) -> tuple[Tensor, int] | None:
+        """The mean and the number of steps done, or None if the fit starts afresh."""
+        if not self.path.exists():
+            return None
+        try:
+            with reading(self.path, "a checkpoint"), safe_open(self.path, "pt") as file:
+                metadata = file.metadata() or {}
+                if metadata.get("format") != _FORMAT:
+                    raise ScoreimgError(f"is not of the format '{_FORMAT}'")
+                if metadata["fingerprint"] != self.fingerprint:
+                    raise ScoreimgError("is from a run with other data or settings")
+                return file.get_tensor("mean"), int(metadata["done"])
+        except ScoreimgError as error:
+            if overwrite:
+                return None
+            raise ScoreimgError(f"{error}; choose another --out, or pass --overwrite") from error

@@ -1,0 +1,21 @@
+"""A function's value at a batch of points, with its Jacobians there."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor
+
+
+class Linearised(NamedTuple):
+    """The first axis is the batch. Made at one point, it pushes and pulls any number of vectors."""
+
+    value: Tensor
+    push: Callable[[Tensor], Tensor]
+    """v ↦ Jv"""
+    pull: Callable[[Tensor], Tensor]
+    """w ↦ Jᵀw"""
+
+    def then(self, function: Callable[[Tensor], "Linearised"]) -> "Linearised":
+        """The chain rule."""
+        outer, push, pull = function(self.value), self.push, self.pull
+        return Linearised(outer.value, lambda v: outer.push(push(v)), lambda w: pull(outer.pull(w)))

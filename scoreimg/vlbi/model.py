@@ -1,0 +1,54 @@
+"""The movie model: latent vector → log brightness → brightness → visibilities → residuals."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from torch import Tensor
+
+from scoreimg.vlbi.closures import Closures
+from scoreimg.vlbi.field import Field, FieldPrior
+from scoreimg.vlbi.layout import Layout
+from scoreimg.vlbi.likelihood import ClosureResiduals
+from scoreimg.vlbi.linear import Linearised
+from scoreimg.vlbi.transforms import Transform
+
+
+def brightness(log: Tensor) -> Linearised:
+    """Equation 12, up to a factor for each plane. Closures ignore it, and so does the Jacobian."""
+    planes = (log - log.amax((-2, -1), keepdim=True)).exp_()
+    return Linearised(planes, lambda change: change.mul_(planes), lambda w: w.mul_(planes))
+
+
+@dataclass(frozen=True)
+class MovieModel:
+    field: Field
+    transform: Transform
+    residuals: ClosureResiduals
+
+    def __call__(self, latent: Tensor) -> Linearised:
+        return self.field(latent).then(brightness).then(self.transform).then(self.residuals)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Everything that fixes the posterior."""
+
+    closures: Closures
+    layout: Layout
+    prior: FieldPrior
+    transform: type[Transform]
+    like: Tensor
+    """Gives the device and the precision."""
+
+    def model(self, size: int, moving: bool = True, learns: bool = True) -> MovieModel:
+        """The model on a grid of `size`, with only those planes that hold data."""
+        layout, vis, prior = self.layout, self.closures.vis, self.prior
+        keys = np.array([layout.frame, layout.band]) * moving
+        (frame, band), plane = np.unique(keys, axis=1, return_inverse=True)
+        shape = (prior.time_modes, prior.bands, size) if moving else (1, 1, size)
+        sky = replace(layout.sky, size=size, pixel_rad=layout.sky.field_rad / size)
+        return MovieModel(
+            Field(prior, frame, band, shape, self.like, learns),
+            self.transform(sky, vis.u, vis.v, plane.ravel(), self.like),
+            ClosureResiduals(self.closures, self.like),
+        )

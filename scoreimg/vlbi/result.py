@@ -1,0 +1,100 @@
+"""Posterior samples of a movie, and how well they fit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from scoreimg.vlbi.align import align
+from scoreimg.vlbi.field import HYPERPARAMETERS
+from scoreimg.vlbi.metric import Metric
+from scoreimg.vlbi.mgvi import Approximation
+from scoreimg.vlbi.model import MovieModel, Problem
+from scoreimg.vlbi.scans import DAY_S
+
+_ALIGNMENT_BLUR = 0.15
+"""In fringes. Samples are aligned by what the data resolve, not by their speckle."""
+
+
+@dataclass(frozen=True, eq=False)
+class SpectrumSamples:
+    wavenumber: np.ndarray
+    amplitude: np.ndarray
+    """(sample, wavenumber)"""
+
+
+@dataclass(frozen=True, eq=False)
+class Posterior:
+    samples: np.ndarray
+    """(sample, band, frame, y, x), aligned, in Jy/pixel."""
+    flux_jy: float
+    amplitude_residuals: np.ndarray
+    """(sample, closure), whitened."""
+    phase_residuals: np.ndarray
+    mean_movie_chi2: float
+    space_spectrum: SpectrumSamples
+    """Of the log brightness, against cycles per radian."""
+    time_spectrum: SpectrumSamples
+    """Against cycles per second."""
+
+    @property
+    def chi2(self) -> float:
+        """Per closure, averaged over samples."""
+        return float(np.mean(np.hstack([self.amplitude_residuals, self.phase_residuals]) ** 2))
+
+
+def collect(
+    problem: Problem, fitted: Approximation, flux_jy: float | None, generator: torch.Generator
+) -> Posterior:
+    """Draw every frame of every sample. Without `flux_jy`, the data's amplitudes set the flux."""
+    layout, prior = problem.layout, problem.prior
+    model, size = problem.model(prior.size), prior.size
+    band, frame = np.indices((prior.bands, prior.frames)).reshape(2, -1)
+    whole, latents = model.field.at(frame, band), fitted.samples.split(1)
+    planes = problem.like.new_empty(len(latents), len(frame), size, size)
+    for sample, latent in zip(planes, latents, strict=True):
+        sample.copy_(whole(latent).value[0])
+    planes = align(planes, _ALIGNMENT_BLUR * layout.resolution_rad / layout.sky.pixel_rad)
+    samples = planes.unflatten(1, (prior.bands, prior.frames))
+
+    mean_vis = model.transform(samples.mean(0)[None, model.field.band, model.field.frame]).value
+    if flux_jy is None:
+        flux_jy = float(np.median(np.abs(problem.closures.vis.vis / _array(mean_vis))))
+    residuals = torch.cat([model(latent).value for latent in latents])
+    amplitude, phase = map(_array, model.residuals.per_closure(residuals))
+    space, time = _spectra(problem, model, fitted.mean, generator)
+    return Posterior(
+        samples=_array(samples.mul_(flux_jy)),
+        flux_jy=flux_jy,
+        amplitude_residuals=amplitude,
+        phase_residuals=phase,
+        mean_movie_chi2=float(model.residuals(mean_vis).value.square().sum())
+        / len(problem.closures),
+        space_spectrum=space,
+        time_spectrum=time,
+    )
+
+
+def _spectra(
+    problem: Problem, model: MovieModel, mean: Tensor, generator: torch.Generator
+) -> tuple[SpectrumSamples, SpectrumSamples]:
+    """The spectra's own uncertainty, from the metric with the sky marginalised."""
+    offsets = Metric(model(mean[None]), len(mean), generator).draw(16)[:, :HYPERPARAMETERS]
+    hyper = mean[:HYPERPARAMETERS] + torch.cat([offsets, -offsets])
+    mjd, field = problem.layout.mjd, model.field
+    period_s = 2 * len(mjd) * DAY_S * (mjd[1] - mjd[0] if len(mjd) > 1 else 1)
+    space, time = (
+        SpectrumSamples(spectrum.wavenumbers / period, _array(log[:, 1:].exp()))
+        for spectrum, period, (log, _) in zip(
+            field.spectra,
+            (problem.layout.sky.field_rad, period_s),
+            field.log_amplitudes(hyper),
+            strict=True,
+        )
+    )
+    return space, time
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.cpu().numpy()
