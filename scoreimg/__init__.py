@@ -9,6 +9,7 @@ from scoreimg.errors import ScoreimgError
 _HOMES = {
     "Sky": "scoreimg.sky",
     "Visibilities": "scoreimg.visibilities.table",
+    "movie": "scoreimg.pipelines.movie",
     "read": "scoreimg.visibilities.read",
     "sample_posterior": "scoreimg.pipelines.image",
     "simulate": "scoreimg.pipelines.simulate",
