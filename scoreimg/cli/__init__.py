@@ -4,7 +4,13 @@ from importlib import import_module
 
 import typer
 
-_COMMANDS = ("train_prior",)
+_COMMANDS = (
+    "demo",
+    "movie",
+    "sample_posterior",
+    "simulate",
+    "train_prior",
+)
 
 app = typer.Typer(
     help="Radio interferometric imaging with posterior samples.",

@@ -11,6 +11,8 @@ from torch import Tensor
 from scoreimg.priors.prior import Prior
 
 Denoiser = Callable[[Tensor, float], Tensor]
+Tick = Callable[[], object]
+"""Called after each level, for a progress bar."""
 
 
 class Noise:
@@ -21,24 +23,28 @@ class Noise:
         states = (np.random.SeedSequence([seed, i]).generate_state(1, np.uint64) for i in samples)
         self.generators = [torch.Generator(device).manual_seed(int(each[0])) for each in states]
 
-    def __call__(self) -> Tensor:
-        images = torch.empty(len(self.generators), self.size, self.size, device=self.device)
+    def __call__(self, widening: int = 1) -> Tensor:
+        size = widening * self.size
+        images = torch.empty(len(self.generators), size, size, device=self.device)
         for image, generator in zip(images, self.generators, strict=True):
             image.normal_(generator=generator)
         return images
 
 
 def reverse_diffusion(
-    denoise: Denoiser, centre: Tensor | float, levels: Sequence[float], noise: Noise
+    denoise: Denoiser, levels: Sequence[float], noise: Noise, tick: Tick = lambda: None
 ) -> Tensor:
     """DPM-Solver++(2M) SDE (Lu et al. 2022), down `levels` that are even in log σ."""
-    x = centre + levels[0] * noise()
+    x = levels[0] * noise()
+    x = x + denoise(x, levels[0])  # Centred on zero, the start would bias the total flux.
     mean = before = denoise(x, levels[0])
+    tick()
     for sigma, lower in pairwise(levels):
         kept = (lower / sigma) ** 2
         x = kept * x + (1 - kept) * (1.5 * mean - 0.5 * before)
         x += lower * math.sqrt(1 - kept) * noise()
         before, mean = mean, denoise(x, lower)
+        tick()
     return mean
 
 
@@ -46,4 +52,4 @@ def sample_prior(prior: Prior, noise: Noise, levels: int = 60) -> Tensor:
     lowest, highest = prior.sde.sigma_range
     # An image with a peak of 1 has no unitary Fourier amplitude above its size.
     sigmas = np.geomspace(min(highest, noise.size), max(lowest, 1e-3), levels)
-    return reverse_diffusion(prior.denoise, 0.0, sigmas.tolist(), noise)
+    return reverse_diffusion(prior.denoise, sigmas.tolist(), noise)

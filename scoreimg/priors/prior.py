@@ -10,6 +10,8 @@ from torch import Tensor
 from scoreimg.priors.networks import Network
 from scoreimg.priors.sde import SDE, VPSDE
 
+_PIXELS_A_CALL = {"cpu": 2**17, "cuda": 2**21}  # On a CPU, few enough to stay in its cache.
+
 
 class Prior(Protocol):
     """A distribution of images whose peaks are near 1."""
@@ -56,4 +58,6 @@ class LearnedPrior:
         size = x.shape[-1]
         extra = self.network.padded_size(size) - size
         padded = F.pad(x[:, None], (0, extra, 0, extra), "reflect")
-        return self.network(padded, x.new_full((len(x), 1, 1, 1), sigma))[:, 0, :size, :size]
+        parts = padded.split(max(1, _PIXELS_A_CALL[x.device.type] // size**2))
+        clean = [self.network(part, x.new_full((len(part), 1, 1, 1), sigma)) for part in parts]
+        return torch.cat(clean)[:, 0, :size, :size]

@@ -92,7 +92,9 @@ class Trainer:
 
     def _summed_over_workers(self, loss: Tensor) -> Tensor:
         """Add up gradients in place. Unlike DDP, this lets a worker's share be empty."""
-        grads = [torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights]
+        grads = [
+            torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights
+        ]
         flat = torch.cat([*(grad.flatten() for grad in grads), loss.flatten()])
         dist.all_reduce(flat)
         *parts, total = flat.split([*(grad.numel() for grad in grads), 1])

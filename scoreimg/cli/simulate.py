@@ -1,0 +1,18 @@
+from typing import Any
+
+import typer
+
+import scoreimg
+from scoreimg.cli.command import OutFolder, Overwrite, command
+from scoreimg.options.imaging import SimulationOptions
+
+
+@command(SimulationOptions)
+def simulate(out: OutFolder, overwrite: Overwrite = False, **options: Any) -> None:
+    """Observe a FITS image or a random disk, with an array or with the coverage of a file."""
+    simulation = scoreimg.simulate(**options)
+    simulation.save(out, overwrite)
+    typer.echo(f"Wrote {len(simulation.vis)} visibilities and their truth to {out}")
+
+
+app = simulate

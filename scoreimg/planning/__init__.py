@@ -1,0 +1,1 @@
+"""Settings chosen from the data: the grid, the true noise and the flux scale."""

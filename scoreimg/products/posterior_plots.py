@@ -1,0 +1,51 @@
+"""The pictures of an imaging run."""
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from scoreimg.analysis.fit import Fit
+from scoreimg.planning.plan import Plan
+from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.report import Section
+
+
+def overview(median: np.ndarray, spread: np.ndarray, plan: Plan) -> list[Panel]:
+    return [
+        Panel("Dirty image", 1e3 * plan.likelihood.dirty_image().numpy(), "mJy/beam"),
+        Panel("Median", 1e3 * median, "mJy/pixel"),
+        Panel("Spread (84% − 16%)", 1e3 * spread, "mJy/pixel"),
+    ]
+
+
+def report_sections(
+    samples: np.ndarray, median: np.ndarray, spread: np.ndarray, plan: Plan, fit: Fit
+) -> list[Section]:
+    peak = 1e3 * float(samples[:3].max())
+    drawn = [Panel(f"Sample {i}", 1e3 * x, "mJy/pixel", peak) for i, x in enumerate(samples[:3])]
+    significance = fit.residual * plan.likelihood.total_weight**0.5
+    return [
+        Section(
+            "The sky",
+            "Each pixel's median over the samples, and the width of its 68% interval.",
+            draw_panels(overview(median, spread, plan), plan.sky),
+        ),
+        Section(
+            "Samples",
+            "Each is a sky that the data and the prior allow. Trust what they share.",
+            draw_panels(drawn, plan.sky),
+        ),
+        Section(
+            "Residual",
+            "The dirty image of the data less the posterior mean. It should look like noise.",
+            draw_panels([Panel("Residual", significance, "σ", signed=True)], plan.sky),
+        ),
+        Section("Fit by baseline length", "χ² should be near 1 in each bin.", _chi2_plot(fit)),
+    ]
+
+
+def _chi2_plot(fit: Fit) -> Figure:
+    figure = Figure(figsize=(6, 3), layout="constrained")
+    axes = figure.add_subplot(xlabel="Baseline (kλ)", ylabel="χ² per datum", xscale="log")
+    axes.errorbar(fit.baseline / 1e3, fit.chi2_by_baseline, fit.chi2_error, fmt="o")
+    axes.axhline(1, color="grey")
+    return figure

@@ -1,0 +1,85 @@
+"""Skies and observations for the benchmarks. None shares code with the training simulator."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+import scoreimg
+from scoreimg.sky import ARCSEC, MAS, Sky
+from scoreimg.visibilities.simulate import observe
+from scoreimg.visibilities.table import Visibilities
+
+DSHARP_NOISE_JY = 13e-6
+
+# Distance (pc), flux (Jy), inclination and position angle (degrees), and outer radius (au):
+# Andrews et al. 2018 and Huang et al. 2018.
+DISKS = {
+    "AS_209": (121, 0.288, 34.9, 85.8, 139),
+    "HD_143006": (165, 0.059, 18.5, 168.6, 82),
+    "Elias_24": (136, 0.352, 29.0, 45.7, 136),
+    "DoAr_25": (138, 0.246, 66.7, 110.3, 165),
+    "GW_Lup": (155, 0.089, 38.7, 37.7, 105),
+    "HD_163296": (101, 0.715, 46.7, 133.3, 169),
+}
+DEVELOPMENT, REPORTED = list(DISKS)[:3], list(DISKS)[3:]
+
+
+def data_folder() -> Path:
+    if "SCOREIMG_DATA" not in os.environ:
+        raise SystemExit("Set SCOREIMG_DATA to the folder of real data (docs/development.md).")
+    return Path(os.environ["SCOREIMG_DATA"])
+
+
+def dsharp_coverage() -> Visibilities:
+    """IM Lup's and DoAr 33's baselines, with 80% and 20% of the weight."""
+    table = np.load(data_folder() / "alma/dsharp/imlup_baselines.npz")
+    u, v, weight = (table[key].astype(float) for key in ("u_m", "v_m", "weight"))
+    long = Visibilities(u / 1.25e-3, v / 1.25e-3, 0j * u, 0.8 * weight / weight.sum())
+    short = scoreimg.read(data_folder() / "alma/doar33/short_baselines.npz")
+    short = replace(short, weight=0.2 * short.weight / short.weight.sum())
+    return Visibilities.concatenate([long, short])
+
+
+def observed(truth: np.ndarray, sky: Sky, seed: int) -> Visibilities:
+    return observe(truth, sky, dsharp_coverage(), np.random.default_rng(seed), DSHARP_NOISE_JY)
+
+
+def twin(name: str, size: int = 256) -> tuple[np.ndarray, Sky]:
+    """A DSHARP disk's published profile, inclined, spanning 80% of the field."""
+    distance, flux, inclination, angle, edge_au = DISKS[name]
+    table = np.loadtxt(data_folder() / f"alma/dsharp/profiles/{name}_profile.txt")
+    sky = Sky(size, 2 * edge_au / distance * ARCSEC / (0.8 * size))
+    radius_au = np.abs(_disk_plane(sky, inclination, angle)) / ARCSEC * distance
+    image = np.interp(radius_au, table[:, 0], table[:, 1].clip(0))
+    return image * (flux / image.sum()), sky
+
+
+def lopsided(seed: int, size: int = 128) -> tuple[np.ndarray, Sky]:
+    """Hard-edged bands that do not share a centre, each brighter on one side, and knots."""
+    rng = np.random.default_rng(seed)
+    sky = Sky(size, 10 * MAS)
+    finer = Sky(4 * size, sky.pixel_rad / 4)
+    plane = _disk_plane(finer, rng.uniform(0, 60), rng.uniform(0, 180)) / (0.4 * sky.field_rad)
+    image = np.zeros(plane.shape)
+    for middle in np.sort(rng.uniform(0.15, 0.9, rng.integers(2, 4))):
+        place = plane - complex(*rng.normal(0, 0.03, 2))
+        side = np.cos(np.angle(place) - rng.uniform(0, 2 * np.pi))
+        band = np.abs(np.abs(place) - middle) < rng.uniform(0.03, 0.1) * (1 + 0.3 * side)
+        image += band * rng.uniform(0.3, 1) * (1 + rng.uniform(0.4, 0.95) * side)
+    for _ in range(rng.integers(1, 4)):
+        knot = rng.uniform(0, 0.9) * np.exp(2j * np.pi * rng.random())
+        image += rng.uniform(0.5, 1.5) / (1 + np.abs((plane - knot) / rng.uniform(0.03, 0.07)) ** 4)
+    image = image.reshape(size, 4, size, 4).mean((1, 3))
+    return image * (rng.uniform(0.05, 0.2) / image.sum()), sky
+
+
+def relative_error(image: np.ndarray, truth: np.ndarray) -> float:
+    return float(np.linalg.norm(image - truth) / np.linalg.norm(truth))
+
+
+def _disk_plane(sky: Sky, inclination_deg: float, angle_deg: float) -> np.ndarray:
+    """Each pixel's place in the disk, as a complex number with the major axis real."""
+    turned = (sky.north_rad[:, None] + 1j * sky.east_rad) * np.exp(-1j * np.radians(angle_deg))
+    return turned.real + 1j * turned.imag / np.cos(np.radians(inclination_deg))

@@ -1,0 +1,113 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from astropy.io import fits
+from typer.testing import CliRunner
+
+from scoreimg.cli import app
+from scoreimg.visibilities.npz import write_npz
+from tests.truths import blob_observation
+
+QUICK = ["--pixel", "20mas", "--size", "32", "--samples", "2", "--steps", "8"]
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
+
+
+def assert_refused(result, cause):
+    assert result.exit_code == 1
+    assert result.stderr.count("\n") == 1
+    assert cause in result.stderr
+
+
+@pytest.fixture
+def npz(tmp_path):
+    write_npz(tmp_path / "vis.npz", blob_observation())
+    return tmp_path / "vis.npz"
+
+
+def test_demo_recovers_its_disk(tmp_path):
+    assert run("demo", "--out", tmp_path, "--samples", 4).exit_code == 0
+    truth, median = (fits.getdata(tmp_path / f"{name}.fits") for name in ("truth", "median"))
+    assert np.linalg.norm(median - truth) < 0.2 * np.linalg.norm(truth)
+    assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_flags_override_the_config_and_settings_are_printed(npz, tmp_path):
+    (tmp_path / "c.toml").write_text('seed = 7\nsamples = 9\nnoise-scale = 1.5\nmethod = "paper"')
+    out = tmp_path / "out"
+    result = run("sample-posterior", npz, "--out", out, "--config", tmp_path / "c.toml", *QUICK)
+    assert "32² pixels of 20 mas" in result.stdout
+    settings = json.loads((out / "summary.json").read_text())["settings"]
+    assert [settings[key] for key in ("seed", "samples", "method")] == [7, 2, "paper"]
+
+
+def test_results_are_replaced_only_when_asked(npz, tmp_path):
+    (tmp_path / "median.fits").write_text("mine")
+    assert_refused(run("sample-posterior", npz, "--out", tmp_path, *QUICK), "--overwrite")
+    assert (tmp_path / "median.fits").read_text() == "mine"
+    assert run("sample-posterior", npz, "--out", tmp_path, "--overwrite", *QUICK).exit_code == 0
+    assert fits.getdata(tmp_path / "median.fits").shape == (32, 32)
+
+
+@pytest.mark.parametrize(
+    ("flag", "value", "cause"),
+    [
+        ("--pixel", "9", "a number and a unit"),
+        ("--pixel", "9Jy", "a number and a unit"),
+        ("--pixel", "-9mas", "greater than 0"),
+        ("--pixel", "9deg", "arcminute"),
+        ("--size", "65", "multiple of 2"),
+        ("--size", "100000", "1024"),
+        ("--samples", "0", "samples = 0"),
+        ("--method", "clean", "'tilted' or 'paper'"),
+        ("--prior", "nebulae", "nor one of disks"),
+        ("--config", "absent.toml", "absent.toml"),
+    ],
+)
+def test_an_impossible_option_gets_one_line(npz, tmp_path, flag, value, cause):
+    assert_refused(run("sample-posterior", npz, "--out", tmp_path / "out", flag, value), cause)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_misspelt_config_key_is_named(npz, tmp_path):
+    (tmp_path / "c.toml").write_text("sampels = 3")
+    result = run("sample-posterior", npz, "--out", tmp_path, "--config", tmp_path / "c.toml")
+    assert_refused(result, "no option 'sampels'")
+
+
+def test_a_file_in_place_of_the_folder_is_refused(npz):
+    assert_refused(run("sample-posterior", npz, "--out", npz), "cannot write")
+
+
+ONES = np.ones(5)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "cause"),
+    [
+        (lambda path: path.unlink(), "No such file"),
+        (lambda path: path.write_bytes(b""), "empty"),
+        (lambda path: path.write_bytes(path.read_bytes()[:999]), "cannot be read"),
+        (lambda path: np.savez(path, u=ONES, v=ONES), "lacks"),
+        (
+            lambda path: np.savez(path, u=ONES, v=ONES, Vis=1j * ONES, Wgt=0 * ONES),
+            "positive weight",
+        ),
+        (lambda path: np.savez(path, u=ONES, v=ONES, Vis=1j * ONES, Wgt=[{}] * 5), "pickle"),
+    ],
+)
+def test_a_bad_file_gets_one_line_that_names_it(npz, tmp_path, spoil, cause):
+    spoil(npz)
+    result = run("sample-posterior", npz, "--out", tmp_path / "out")
+    assert_refused(result, cause)
+    assert "vis.npz" in result.stderr
+
+
+def test_help_loads_no_heavy_library():
+    code = "import sys, scoreimg.cli; print({'torch', 'astropy', 'numpy'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,0 +1,100 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from astropy import units
+from astropy.io import fits
+from astropy.wcs import WCS
+from scipy import ndimage, signal
+
+import scoreimg
+from scoreimg.visibilities.table import Target
+from tests.truths import blob_observation, fourier_matrix, gaussian_source
+
+QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
+
+
+@pytest.mark.parametrize("sigma_mas", [0, 40])
+def test_off_centre_source_has_its_place_and_flux(sigma_mas, tmp_path):
+    vis = blob_observation(at=(313, -171), sigma_mas=sigma_mas)
+    scoreimg.sample_posterior(vis, samples=4).save(tmp_path)
+    median, header = fits.getdata(tmp_path / "median.fits", header=True)
+    row, column = ndimage.center_of_mass(np.where(median > 0.02 * median.max(), median, 0))
+    place = WCS(header).pixel_to_world(column, row)
+    offset = place.ra.wrap_at("180d").mas - 313, place.dec.mas + 171
+    flux = fits.getdata(tmp_path / "samples.fits").sum((1, 2)).mean()
+    print(offset, flux / 0.05, median.sum() / 0.05)
+    assert np.hypot(*offset) < 2
+    assert flux == pytest.approx(0.05, rel=0.02)
+    assert median.sum() == pytest.approx(0.05, rel=0.02)
+    assert header["BUNIT"] == "Jy/pixel"
+    assert header["CDELT1"] < 0 < header["CDELT2"]
+
+
+def test_files_hold_the_samples_and_their_statistics(tmp_path):
+    vis = replace(blob_observation(), target=Target("<b>Å</b>", 200.0, -40.0))
+    result = scoreimg.sample_posterior(vis, **QUICK | {"pixel": 0.02 * units.arcsec, "samples": 24})
+    result.save(tmp_path)
+    samples, header = fits.getdata(tmp_path / "samples.fits", header=True)
+    np.testing.assert_array_equal(samples, result.samples)
+    np.testing.assert_allclose(WCS(header).celestial.wcs_pix2world([[16, 16]], 0), [[200, -40]])
+    ranked = np.sort(samples, 0)
+    # The 4th and 21st of 24 cut off 16% each.
+    np.testing.assert_allclose(fits.getdata(tmp_path / "spread.fits"), ranked[20] - ranked[3], 1e-3)
+    summary = json.loads((tmp_path / "summary.json").read_text())
+    assert summary["settings"]["pixel"] == "20 mas"
+    assert summary["fit"]["chi2"] == pytest.approx(1, abs=0.05)
+    assert "<b>" not in (tmp_path / "report.html").read_text()
+    with pytest.raises(scoreimg.ScoreimgError, match="exists"):
+        result.save(tmp_path)
+
+
+def test_emission_outside_the_field_is_reported_as_a_bad_fit():
+    vis = blob_observation()
+    assert not scoreimg.sample_posterior(vis, **QUICK).fit.disagreements
+    vis = replace(vis, vis=vis.vis + gaussian_source(vis.u, vis.v, 0.02, 900, 0, 5))
+    assert "disagree" in scoreimg.sample_posterior(vis, noise_scale=1, **QUICK).notes[0]
+
+
+def test_scaling_the_data_scales_the_images():
+    vis = blob_observation()
+    plain = scoreimg.sample_posterior(vis, **QUICK).samples
+    scaled = scoreimg.sample_posterior(replace(vis, vis=1e3 * vis.vis), **QUICK).samples
+    np.testing.assert_allclose(scaled / 1e3, plain, atol=2e-3 * plain.max())
+
+
+def test_pure_noise_gives_an_empty_image():
+    result = scoreimg.sample_posterior(blob_observation(flux=0), samples=4)
+    print(result.median.max(), result.flux_jy)
+    assert np.abs(result.median).max() < 1e-4
+    assert not result.fit.disagreements
+
+
+def test_hd142527_matches_clean_and_predicts_held_out_data(real_data):
+    vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
+    held = np.random.default_rng(0).permutation(len(vis)) < len(vis) // 5
+    result = scoreimg.sample_posterior(vis[~held], samples=8)
+    sky, test, mean = result.sky, vis[held], result.samples.mean(0)
+    parts = zip(np.array_split(test.u, 16), np.array_split(test.v, 16), strict=True)
+    model = np.concatenate(
+        [fourier_matrix(sky.size, sky.pixel_rad, *p) @ mean.ravel() for p in parts]
+    )
+    chi2 = np.mean(test.weight / 2.0**2 * np.abs(test.vis - model) ** 2) / 2
+
+    clean, header = fits.getdata(real_data / "alma/hd142527/band9_tclean.fits", header=True)
+    clean, pixel_deg = clean.squeeze(), np.degrees(sky.pixel_rad)
+    north, west = (np.indices((41, 41)) - 20) * pixel_deg
+    along = (north - 1j * west) * np.exp(-1j * np.radians(header["BPA"]))
+    beam = 16.0 ** -((along.real / header["BMAJ"]) ** 2 + (along.imag / header["BMIN"]) ** 2)
+    places = (np.indices(clean.shape) - (header["CRPIX1"] - 1)) * header["CDELT2"] / pixel_deg
+    blurred = ndimage.map_coordinates(
+        signal.fftconvolve(result.median, beam, "same"), places + sky.size // 2
+    )
+    correlation = np.corrcoef(blurred.ravel(), clean.ravel())[0, 1]
+    print(sky, result.flux_jy, chi2, correlation)
+    assert chi2 < 1.06
+    assert correlation > 0.98
+    assert result.plan.noise.scale == pytest.approx(2.0, abs=0.1)
+    north_half, south_half = np.split(blurred[::-1], 2)
+    assert north_half.sum() > 2 * south_half.sum()

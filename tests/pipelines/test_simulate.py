@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from astropy.io import fits
+
+import scoreimg
+from scoreimg.visibilities.simulate import track
+from tests.truths import MAS, fourier_matrix, gaussian_source
+
+
+def test_saved_visibilities_are_the_saved_truth_plus_the_stated_noise(tmp_path):
+    scoreimg.simulate(size=32, flux="1Jy", noise="50uJy", hours=0.3, seed=3).save(tmp_path)
+    vis = scoreimg.read(tmp_path / "visibilities.npz")
+    truth, header = fits.getdata(tmp_path / "truth.fits", header=True)
+    clean = fourier_matrix(32, np.radians(header["CDELT2"]), vis.u, vis.v) @ truth.ravel()
+    assert truth.sum() == pytest.approx(1)
+    assert vis.weight.sum() ** -0.5 == pytest.approx(50e-6)
+    assert np.mean(vis.weight * np.abs(vis.vis - clean) ** 2) / 2 == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize("shape", [(20, 20), (21, 34), (1, 1, 33, 33)])
+@pytest.mark.parametrize("east_step", [-10, 10])
+def test_a_fits_model_keeps_its_place_on_the_sky(shape, east_step, tmp_path):
+    image = np.zeros(shape)
+    image[..., shape[-2] // 2 + 3, 0] = 200
+    header = fits.Header({"CTYPE1": "RA---SIN", "CTYPE2": "DEC--SIN", "BUNIT": "mJy/pixel"})
+    header.update(CDELT1=east_step / 3.6e6, CDELT2=10 / 3.6e6)
+    fits.writeto(tmp_path / "model.fits", image, header)
+    vis = scoreimg.simulate(image=tmp_path / "model.fits", noise="1e-9Jy", hours=0.1).vis
+    expected = gaussian_source(vis.u, vis.v, 0.2, -east_step * (shape[-1] // 2), 30, 0)
+    np.testing.assert_allclose(vis.vis, expected, atol=1e-5)
+
+
+def test_jy_per_beam_is_converted_by_the_area_of_the_beam(tmp_path):
+    y, x = np.indices((64, 64)) - 32
+    header = fits.Header({"BUNIT": "JY/BEAM", "BMAJ": 80 / 3.6e6, "BMIN": 80 / 3.6e6})
+    fits.writeto(tmp_path / "clean.fits", 16.0 ** -((x**2 + y**2) / 8**2), header)
+    simulation = scoreimg.simulate(image=tmp_path / "clean.fits", pixel="10mas", hours=0.1)
+    assert simulation.truth.sum() == pytest.approx(1)
+    assert simulation.sky.pixel_rad == pytest.approx(10 * MAS)
+
+
+def test_coverage_is_copied_from_a_file(tmp_path):
+    first = scoreimg.simulate(hours=0.2, wavelength="3mm")
+    first.save(tmp_path)
+    second = scoreimg.simulate(like=tmp_path / "visibilities.npz", seed=1)
+    np.testing.assert_array_equal(
+        [second.vis.u, second.vis.weight], [first.vis.u, first.vis.weight]
+    )
+
+
+def test_baselines_towards_the_zenith_are_those_on_the_ground():
+    vis = track(np.array([[0.0, 0, 0], [30, 40, 0]]), 1e-3, dec_deg=-23.03, hours=0.4)
+    np.testing.assert_allclose([vis.u[3], vis.v[3]], [3e4, 4e4])
+
+
+def test_a_casa_configuration_sets_the_baselines(tmp_path):
+    (tmp_path / "two.cfg").write_text("# coordsys=LOC (local)\n0 0 0 12. A1\n\n100 0 0 12. A2\n")
+    vis = scoreimg.simulate(array=tmp_path / "two.cfg", wavelength="1mm", pixel="0.1arcsec").vis
+    assert vis.u.max() == pytest.approx(1e5)

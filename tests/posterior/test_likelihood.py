@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+import torch
+
+from scoreimg import Sky
+from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.solver import Systems
+from tests.truths import MAS, annulus, fourier_matrix, with_noise
+
+SKY = Sky(40, 10 * MAS)
+CPU = torch.device("cpu")
+
+
+@pytest.fixture(scope="module")
+def dense():
+    rng = np.random.default_rng(0)
+    # The longest baselines are beyond the grid's Nyquist frequency.
+    u, v = annulus(rng, 900, 3e5, 1.3e7)
+    matrix = fourier_matrix(SKY.size, SKY.pixel_rad, u, v)
+    vis = with_noise(rng, u, v, matrix @ rng.random(SKY.size**2), 0.5)
+    weighted = matrix.conj().T * vis.weight
+    return vis, matrix, (weighted @ matrix).real, (weighted @ vis.vis).real
+
+
+def test_hessian_gradient_and_chi2_equal_the_dense_ones(dense):
+    vis, matrix, hessian, b = dense
+    likelihood = Likelihood.of([vis[:400], vis[400:]], SKY)
+    x = np.random.default_rng(1).normal(size=(1, 40, 40))
+    product = likelihood.hessian(torch.from_numpy(x)).numpy().ravel()
+    np.testing.assert_allclose(product, hessian @ x.ravel(), atol=1e-6)
+    np.testing.assert_allclose(likelihood.b.numpy().ravel(), b, atol=1e-6)
+    chi2 = vis.weight @ np.abs(vis.vis - matrix @ x.ravel()) ** 2 / (2 * len(vis))
+    assert likelihood.chi2(torch.from_numpy(x)).item() == pytest.approx(chi2, rel=1e-8)
+
+
+def test_size_of_the_likelihood_does_not_grow_with_the_data(dense):
+    few, many = (Likelihood.of([dense[0][:rows]], SKY) for rows in (9, 900))
+    assert few.beams.shape == many.beams.shape
+
+
+def test_uncapped_solve_equals_the_dense_solve(dense):
+    vis, _, hessian, b = dense
+    system = Systems(Likelihood.of([vis], SKY), CPU, torch.float64).at(0.3, np.inf)
+    solved = system.solve(system.b[None], steps=200, rtol=1e-10).x.numpy().ravel()
+    expected = np.linalg.solve(np.eye(1600) + 0.3 * hessian, b)
+    assert np.linalg.norm(solved - expected) < 1e-3 * np.linalg.norm(expected)
+
+
+def test_capped_precision_stays_near_its_cap(dense):
+    system = Systems(Likelihood.of([dense[0]], SKY), CPU, torch.float64).at(1e4, 100)
+    capped = system.hessian(torch.eye(1600, dtype=torch.float64).view(-1, 40, 40)).view(1600, -1)
+    eigenvalues = 1e4 * torch.linalg.eigvalsh(capped)
+    assert eigenvalues[0] > -1e-6
+    assert 90 < eigenvalues[-1] < 300

@@ -1,0 +1,72 @@
+import numpy as np
+import pytest
+import torch
+
+from scoreimg import ScoreimgError, Sky
+from scoreimg.posterior.draw import draw
+from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.tilted import TiltedSampler
+from scoreimg.priors.diffusion import Noise
+from scoreimg.priors.prior import GaussianPrior
+from scoreimg.priors.store import load_prior
+from tests.truths import (
+    MAS,
+    annulus,
+    blob_observation,
+    dense_covariance,
+    fourier_matrix,
+    red_power,
+    with_noise,
+)
+
+CPU = torch.device("cpu")
+CUDA = pytest.param(
+    "cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+)
+
+
+@pytest.mark.parametrize("device", ["cpu", CUDA])
+@pytest.mark.parametrize("point_noise", [3.0, 0.1, 0.01])
+def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_noise, device):
+    size, count, rng = 32, 400, np.random.default_rng(0)
+    sky, power, device = Sky(size, 10 * MAS), red_power(size), torch.device(device)
+    prior = dense_covariance(power)
+    truth = 0.2 + np.linalg.cholesky(prior) @ rng.normal(size=size**2)
+    u, v = annulus(rng, 1500, 2 / sky.field_rad, 12 / sky.field_rad)
+    matrix = fourier_matrix(size, sky.pixel_rad, u, v)
+    vis = with_noise(rng, u, v, matrix @ truth, point_noise)
+    weighted = matrix.conj().T * vis.weight
+    covariance = np.linalg.inv(np.linalg.inv(prior) + (weighted @ matrix).real)
+    mean = 0.2 + covariance @ (weighted @ (vis.vis - 0.2 * matrix.sum(1))).real
+
+    gaussian = GaussianPrior(torch.from_numpy(power), 0.2)
+    sampler = TiltedSampler(Likelihood.of([vis], sky), gaussian, device)
+    samples = draw(sampler, count, size, 0, device).flatten(1).double().numpy()
+
+    std, flux, flux_std = np.sqrt(covariance.diagonal()), samples.sum(1), np.sqrt(covariance.sum())
+    measured = {
+        "pixel mean": np.sqrt(np.mean(((samples.mean(0) - mean) / std) ** 2)),
+        "pixel std": np.mean(samples.std(0) / std),
+        "flux mean": (flux.mean() - mean.sum()) / flux_std,
+        "flux std": flux.std() / flux_std,
+    }
+    print(measured)
+    # 400 samples alone put the means 0.05σ off, and the flux's spread 3.5%.
+    assert measured["pixel mean"] < 0.12
+    assert measured["pixel std"] == pytest.approx(1, abs=0.05)
+    assert abs(measured["flux mean"]) < 0.2
+    assert measured["flux std"] == pytest.approx(1, abs=0.12)
+
+
+def test_a_sample_does_not_depend_on_its_batch():
+    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
+    sampler = TiltedSampler(likelihood, load_prior("disks"), CPU, steps=16)
+    together, alone = sampler(Noise(5, [0, 1, 2], 32, CPU)), sampler(Noise(5, [2], 32, CPU))
+    assert (together[2] - alone[0]).std() < 0.02 * (together[2] - together[1]).std()
+
+
+def test_a_diverging_prior_is_announced():
+    broken = GaussianPrior(torch.full((32, 32), torch.nan))
+    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
+    with pytest.raises(ScoreimgError, match="diverged"):
+        draw(TiltedSampler(likelihood, broken, CPU, steps=4), 2, 32, 0, CPU)
