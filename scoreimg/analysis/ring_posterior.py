@@ -16,30 +16,32 @@ class Estimate(NamedTuple):
     std: float
 
 
+def ring_values(ring: Ring) -> dict[str, float]:
+    """d, w, η, A and f_C, in the units that they are published in."""
+    return {
+        "diameter_uas": ring.diameter_rad / UAS,
+        "width_uas": ring.width_rad / UAS,
+        "angle_deg": ring.angle_deg,
+        "asymmetry": ring.asymmetry,
+        "contrast": ring.contrast,
+    }
+
+
 @dataclass(frozen=True)
 class RingPosterior:
     of_mean_image: Ring
     of_samples: list[Ring]
 
     def estimates(self) -> dict[str, Estimate]:
-        def values(name: str) -> np.ndarray:
-            return np.array(
-                [getattr(ring, name) for ring in [self.of_mean_image, *self.of_samples]]
-            )
-
-        def estimate(each: np.ndarray) -> Estimate:
-            return Estimate(float(each[0]), float(each[1:].mean()), float(each[1:].std(ddof=1)))
-
-        angles = values("angle_deg")
-        middle = mean_angle_deg(angles[1:])
-        spread = float(turn_deg(middle, angles[1:]).std(ddof=1))
-        return {
-            "diameter_uas": estimate(values("diameter_rad") / UAS),
-            "width_uas": estimate(values("width_rad") / UAS),
-            "angle_deg": Estimate(float(angles[0]), middle, spread),
-            "asymmetry": estimate(values("asymmetry")),
-            "contrast": estimate(values("contrast")),
-        }
+        found = {}
+        for name, value in ring_values(self.of_mean_image).items():
+            each = np.array([ring_values(ring)[name] for ring in self.of_samples])
+            mean = float(each.mean())
+            if name == "angle_deg":
+                mean = mean_angle_deg(each)
+                each = turn_deg(mean, each)
+            found[name] = Estimate(value, mean, float(each.std(ddof=1)))
+        return found
 
 
 def ring_posterior(samples: np.ndarray, sky: Sky, reach_rad: float) -> RingPosterior | None:
@@ -47,6 +49,5 @@ def ring_posterior(samples: np.ndarray, sky: Sky, reach_rad: float) -> RingPoste
     ring = measure_ring(samples.mean(0), sky, reach_rad)
     if not ring.is_ring:
         return None
-    return RingPosterior(
-        ring, [measure_ring(each, sky, reach_rad, ring.centre_yx) for each in samples]
-    )
+    rings = [measure_ring(each, sky, reach_rad, ring.centre_yx) for each in samples]
+    return RingPosterior(ring, rings)

@@ -51,6 +51,9 @@ class MovieOptions(Options):
         0.02, ge=0, le=1, description="Systematic error, as a fraction of each amplitude."
     )
     min_snr: float = Field(3.0, ge=0, description="Drop averaged visibilities below this S/N.")
+    intra_site: bool = Field(
+        False, description="Keep baselines within a site. Only if all the flux lies in the field."
+    )
     scattering: bool = Field(False, description="Remove the scattering towards Sgr A*.")
     refractive_noise: Flux = Field(
         "10mJy",  # type: ignore[assignment]
@@ -58,8 +61,9 @@ class MovieOptions(Options):
         description="Error that --scattering adds to each averaged visibility.",
     )
 
+    # Tighter than the paper's 1.5 ± 1, since MGVI pulls this number down, which fills dark regions.
     space_fluctuations: Scale = Field(
-        (1.5, 1.0), description="Mean,std of the log brightness's spread across the sky."
+        (1.5, 0.12), description="Mean,std of the log brightness's spread across the sky."
     )
     space_slope: Slope = Field(
         (-1.5, 0.5), description="Mean,std of the slope of its amplitude spectrum."
@@ -84,7 +88,7 @@ class MovieOptions(Options):
     )
 
     starts: int = Field(8, ge=1, description="Starting points among which the best mode is chosen.")
-    iterations: int = Field(16, ge=0, description="MGVI iterations that learn the spectra.")
+    iterations: int = Field(48, ge=0, description="MGVI iterations that learn the spectra.")
     transform: Literal["auto", "direct", "nufft"] = Field(
         "auto", description="Fourier transform: direct, nufft, or auto to choose by size."
     )

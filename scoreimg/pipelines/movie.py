@@ -17,7 +17,7 @@ from scoreimg.visibilities.read import read
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.checkpoint import Checkpoint
 from scoreimg.vlbi.field import HYPERPARAMETERS
-from scoreimg.vlbi.fit import generator, refine, schedule, search
+from scoreimg.vlbi.fit import Progress, choose, generator, refine, schedule, search
 from scoreimg.vlbi.mgvi import Approximation
 from scoreimg.vlbi.model import Problem
 from scoreimg.vlbi.result import collect
@@ -44,29 +44,29 @@ def movie(
     if checkpoint is not None:
         store = Checkpoint(Path(checkpoint), _fingerprint(problem, settings))
         check_writable(store.path.parent, [store.path.name], overwrite=True)
-    fitted = _fit(problem, settings, store, overwrite)
+    fitted, agreement = _fit(problem, settings, store, overwrite)
     posterior = collect(problem, fitted, settings.flux, generator(settings.seed, 2))
-    return Movie(posterior, problem.layout, problem.closures, settings)
+    return Movie(posterior, problem.layout, problem.closures, settings, agreement)
 
 
 def _fit(
     problem: Problem, settings: MovieOptions, store: Checkpoint | None, overwrite: bool
-) -> Approximation:
+) -> tuple[Approximation, float]:
+    """The last approximation, and how well the search's starts agreed."""
     steps = schedule(problem, settings.iterations, settings.samples // 2)
-    if resumed := store and store.load(overwrite):
-        mean, done = resumed[0].to(problem.like), resumed[1]
-    else:
+    start = store.load(overwrite) if store else None
+    if start is None:
         modes = search(problem, settings.starts, settings.seed)
-        modes = tqdm(modes, "Searching", settings.starts, disable=None)
-        mean, done = min(modes, key=lambda mode: mode.energy).mean, 0
-    points = 0 if settings.sample_spectra else HYPERPARAMETERS
-    fits = refine(problem, mean, steps, settings.seed, points, done)
-    for number in tqdm(range(done, len(steps)), "Fitting", len(steps), initial=done, disable=None):
+        start = choose(problem, tqdm(modes, "Searching", settings.starts, disable=None))
+    mean, points = start.mean.to(problem.like), 0 if settings.sample_spectra else HYPERPARAMETERS
+    fits = refine(problem, mean, steps, settings.seed, points, start.done)
+    remaining = range(start.done, len(steps))
+    for done in tqdm(remaining, "Fitting", len(steps), initial=start.done, disable=None):
         if store:
-            store.save(mean, number)
+            store.save(Progress(mean, done, start.agreement))
         fitted = next(fits)
         mean = fitted.mean
-    return fitted
+    return fitted, start.agreement
 
 
 def _fingerprint(problem: Problem, settings: MovieOptions) -> str:

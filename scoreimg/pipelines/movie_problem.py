@@ -29,10 +29,8 @@ def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOption
     vis = _detections(vis, options, frame_s)
     closures = form_closures(vis, options.floor)
     time_mjd, frequency_hz, _ = columns(vis)
-    sky, band = (
-        choose_sky(vis, options.pixel, options.size),
-        windows(frequency_hz, options.band_width),
-    )
+    sky = choose_sky(without_intra_site(vis), options.pixel, options.size)
+    band = windows(frequency_hz, options.band_width)
     planes = options.samples * (np.ptp(time_mjd) * DAY_S / frame_s + 1) * (band.max() + 1)
     if (gigabytes := 4e-9 * planes * sky.size**2) > _LARGEST_MOVIE_GB:
         raise ScoreimgError(
@@ -71,9 +69,11 @@ def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOption
 
 def _detections(vis: Visibilities, options: MovieOptions, frame_s: float) -> Visibilities:
     """The averaged visibilities strong enough for Gaussian errors on their logarithms."""
-    vis = without_intra_site(vis.usable())
-    if not len(vis):
+    vis = vis.usable()
+    if not vis.baseline.any():
         raise ScoreimgError("no closure can be formed: every baseline has zero length")
+    if not options.intra_site:
+        vis = without_intra_site(vis)
     vis = average_scans(vis, min(options.average, frame_s))
     if options.scattering:
         vis = deblur(vis, options.refractive_noise)

@@ -1,6 +1,6 @@
 """The result of `scoreimg.movie`, and the files that it saves."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -17,14 +17,14 @@ from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
 from scoreimg.sky import UAS, Sky
 from scoreimg.vlbi.closures import Closures
-from scoreimg.vlbi.features import Region, find_features
+from scoreimg.vlbi.features import Region, find_features, half_flux_diameter
 from scoreimg.vlbi.layout import Layout
 from scoreimg.vlbi.result import Posterior
 from scoreimg.vlbi.scans import columns, runs, split_by
 
 FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
 _NIGHT_GAP_DAYS = 1 / 3
-_POOR_CHI2 = 1.5
+_POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.85
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,13 @@ class Night:
 
     mjd: float
     frames: np.ndarray
-    ring: RingPosterior | None
+    weights: np.ndarray
+    """Each frame's share of the night's visibilities."""
+    ring: RingPosterior | None = None
+
+    def average(self, movies: np.ndarray) -> np.ndarray:
+        """(..., frame, y, x) → (..., y, x)"""
+        return np.tensordot(movies[..., self.frames, :, :], self.weights, (-3, 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +50,8 @@ class Movie:
     layout: Layout
     closures: Closures
     settings: MovieOptions
+    agreement: float
+    """The median correlation of the search's other images with the one that was chosen."""
 
     @property
     def sky(self) -> Sky:
@@ -76,10 +84,10 @@ class Movie:
         assert self.settings.ring_reach
         for rows in split_by(runs(time_mjd, _NIGHT_GAP_DAYS)):
             frames, counts = np.unique(self.layout.frame[rows], return_counts=True)
-            weights = (counts / len(rows)).astype(np.float32)
-            images = np.tensordot(self.samples[:, frames], weights, (1, 0))
-            ring = ring_posterior(images, self.sky, self.settings.ring_reach)
-            nights.append(Night(float(self.mjd[frames] @ counts / len(rows)), frames, ring))
+            weights = counts / len(rows)
+            night = Night(float(self.mjd[frames] @ weights), frames, weights)
+            ring = ring_posterior(night.average(self.samples), self.sky, self.settings.ring_reach)
+            nights.append(replace(night, ring=ring))
         return nights
 
     @cached_property
@@ -95,6 +103,7 @@ class Movie:
     def summary(self) -> dict[str, Any]:
         posterior, closures = self.posterior, self.closures
         residuals = {"amplitude": posterior.amplitude_residuals, "phase": posterior.phase_residuals}
+        sizes = np.array([half_flux_diameter(image, self.sky) / UAS for image in self._steady])
         return {
             "source": closures.vis.target.name,
             "seed": self.settings.seed,
@@ -103,10 +112,12 @@ class Movie:
             "frames": len(self.mjd),
             "bands_hz": self.layout.frequency_hz.tolist(),
             "resolution_uas": self.layout.resolution_rad / UAS,
+            "half_flux_diameter_uas": {"mean": sizes.mean(), "std": sizes.std(ddof=1)},
             "fit": {
                 "chi2": self.chi2,
                 **{f"chi2_{kind}": float(np.mean(r**2)) for kind, r in residuals.items() if r.size},
                 "chi2_of_mean_movie": posterior.mean_movie_chi2,
+                "agreement_of_starts": self.agreement,
                 "averaged_visibilities": len(closures.vis),
                 "closure_amplitudes": len(closures.amplitude),
                 "closure_phases": len(closures.phase),
@@ -134,6 +145,11 @@ class Movie:
                 f"χ² is {self.chi2:.2f}, so the movie does not fit the closures. Try a wider field "
                 "(--pixel and --size), more --starts or --iterations, or a larger --floor."
             )
+        if self.agreement < _POOR_AGREEMENT:
+            found.append(
+                f"Other starts found other images (correlation {self.agreement:.2f}), and the "
+                "uncertainties cover this one only. Compare the results of several values of --seed."
+            )
         if max(image[[0, -1]].max(), image[:, [0, -1]].max()) > 0.2 * image.max():
             found.append("Bright emission reaches the edge. Widen the field (--pixel and --size).")
         if len(self.closures) < 30:
@@ -147,8 +163,8 @@ class Movie:
         notes = [*self.warnings, "Closures do not fix the position: the source is centred."]
         if self.settings.flux is None:
             notes.append(
-                f"Closures do not fix the flux: each frame has the {self.posterior.flux_jy:.3g} Jy "
-                "that the amplitudes suggest, which is only as good as their calibration."
+                f"Closures do not fix the flux: each frame has the {self.posterior.flux_jy:.3g} "
+                "Jy that the amplitudes suggest, which is only as good as their calibration."
             )
         frames = {"MJD": self.mjd, "VISIBILITIES": np.bincount(self.layout.frame)}
         tables = {"FRAMES": frames, "BANDS": {"FREQUENCY_HZ": self.layout.frequency_hz}}

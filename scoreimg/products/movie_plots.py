@@ -21,7 +21,7 @@ def ring_parameters(movie: "Movie") -> Figure:
     found = [(night.mjd, night.ring.estimates()) for night in movie.nights if night.ring]
     days, label = _days(movie, np.array([mjd for mjd, _ in found]))
     table = np.array([list(estimates.values()) for _, estimates in found])
-    figure, panels = _grid(1, len(_RING_LABELS))
+    figure, panels = _row(len(_RING_LABELS))
     for axes, title, values in zip(panels, _RING_LABELS, table.transpose(1, 2, 0), strict=True):
         axes.errorbar(days, values[1], values[2], fmt="o", capsize=3)
         axes.plot(days, values[0], "x")
@@ -51,7 +51,7 @@ def light_curves(movie: "Movie") -> Figure:
 
 
 def spectra(movie: "Movie") -> Figure:
-    figure, (space, time) = _grid(1, 2, width=5)
+    figure, (space, time) = _row(2, width=5)
     name, unit = angle_unit(movie.sky)
     for axes, spectrum, scale, label in (
         (space, movie.posterior.space_spectrum, unit, f"Cycles per {name}"),
@@ -61,6 +61,7 @@ def spectra(movie: "Movie") -> Figure:
         axes.fill_between(spectrum.wavenumber * scale, low, high, alpha=0.3)
         axes.loglog(spectrum.wavenumber * scale, middle)
         axes.set(xlabel=label, ylabel="Amplitude")
+        axes.tick_params("x", which="minor", labelbottom=False)
     space.axvline(unit / movie.layout.resolution_rad, color="k", ls=":", label="Longest baseline")
     space.legend()
     return figure
@@ -68,7 +69,7 @@ def spectra(movie: "Movie") -> Figure:
 
 def residuals(movie: "Movie") -> Figure:
     closures, posterior = movie.closures, movie.posterior
-    figure, (by_length, by_time, histogram) = _grid(1, 3, width=4.4)
+    figure, (by_length, by_time, histogram) = _row(3, width=4.4)
     days, label = _days(movie, columns(closures.vis)[0])
     edges = np.linspace(-5, 5, 41)
     for name, kind, values in (
@@ -89,9 +90,9 @@ def residuals(movie: "Movie") -> Figure:
     return figure
 
 
-def _grid(rows: int, count: int, width: float = 2.8) -> tuple[Figure, list[Axes]]:
-    figure = Figure(figsize=(width * count, 3.2 * rows), layout="constrained")
-    return figure, list(figure.subplots(rows, count, squeeze=False).flat)
+def _row(count: int, width: float = 2.8) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(width * count, 3.2), layout="constrained")
+    return figure, list(figure.subplots(1, count))
 
 
 def _days(movie: "Movie", mjd: np.ndarray) -> tuple[np.ndarray, str]:

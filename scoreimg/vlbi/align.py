@@ -16,7 +16,7 @@ def normalised(log: Tensor) -> Tensor:
 
 def shift_to_centre(image: Tensor) -> Tensor:
     """The shift (y, x), in pixels, that centres the bright part of a periodic image."""
-    size, bright = len(image), (image - 0.2 * image.max()).clamp(min=0)
+    size, bright = len(image), (image / image.max() - 0.1).clamp(0, 0.2)
     turns = (torch.arange(size).to(image) - size // 2) / size
     moments = torch.stack([bright.sum(1), bright.sum(0)]) * torch.exp(2j * math.pi * turns)
     return -moments.sum(1).angle() * size / (2 * math.pi)
@@ -43,6 +43,12 @@ def shift_to_match(planes: Tensor, reference: Tensor, blur: float) -> Tensor:
         vertex = (after - before) / (2 * (2 * peak - before - after)).clamp(min=1e-30)
         shifts.append((at[..., 0] + size // 2) % size - size // 2 + vertex)
     return torch.stack(shifts, -1)
+
+
+def similarity(image: Tensor, reference: Tensor) -> float:
+    """The correlation coefficient of two images, once they are overlaid."""
+    overlaid = shifted(image, shift_to_match(image, reference, 0.0))
+    return float(torch.corrcoef(torch.stack([overlaid, reference]).flatten(1))[0, 1])
 
 
 def align(log: Tensor, blur: float) -> Tensor:

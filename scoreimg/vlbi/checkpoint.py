@@ -5,10 +5,10 @@ from pathlib import Path
 
 from safetensors import safe_open
 from safetensors.torch import save_file
-from torch import Tensor
 
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.files import staged
+from scoreimg.vlbi.fit import Progress
 
 _FORMAT = "scoreimg movie checkpoint 1"
 
@@ -19,13 +19,18 @@ class Checkpoint:
     fingerprint: str
     """Of the data and the settings: a checkpoint resumes only the fit that wrote it."""
 
-    def save(self, mean: Tensor, done: int) -> None:
-        metadata = {"format": _FORMAT, "fingerprint": self.fingerprint, "done": str(done)}
+    def save(self, progress: Progress) -> None:
+        metadata = {
+            "format": _FORMAT,
+            "fingerprint": self.fingerprint,
+            "done": str(progress.done),
+            "agreement": repr(progress.agreement),
+        }
         with staged(self.path.parent) as scratch:
-            save_file({"mean": mean.cpu()}, scratch / self.path.name, metadata)
+            save_file({"mean": progress.mean.cpu()}, scratch / self.path.name, metadata)
 
-    def load(self, overwrite: bool) -> tuple[Tensor, int] | None:
-        """The mean and the number of steps done, or None if the fit starts afresh."""
+    def load(self, overwrite: bool) -> Progress | None:
+        """None if the fit starts afresh."""
         if not self.path.exists():
             return None
         try:
@@ -35,7 +40,8 @@ class Checkpoint:
                     raise ScoreimgError(f"is not of the format '{_FORMAT}'")
                 if metadata["fingerprint"] != self.fingerprint:
                     raise ScoreimgError("is from a run with other data or settings")
-                return file.get_tensor("mean"), int(metadata["done"])
+                mean = file.get_tensor("mean")
+                return Progress(mean, int(metadata["done"]), float(metadata["agreement"]))
         except ScoreimgError as error:
             if overwrite:
                 return None

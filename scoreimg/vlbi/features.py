@@ -40,10 +40,20 @@ class Region:
         return np.tensordot(images, inside - around * (inside.sum() / around.sum()))
 
 
+def half_flux_diameter(image: np.ndarray, sky: Sky) -> float:
+    """The diameter, in radians, of the circle about the centroid that holds half the flux."""
+    y, x = ndimage.center_of_mass(image)
+    radius = np.hypot.outer(np.arange(sky.size) - y, np.arange(sky.size) - x)
+    half = np.quantile(radius, 0.5, weights=image, method="inverted_cdf")
+    return float(2 * half * sky.pixel_rad)
+
+
 def find_features(image: np.ndarray, sky: Sky, resolution_rad: float) -> list[Region]:
     """Circles one resolution across, about the brightest peaks that they keep apart."""
     smooth = ndimage.gaussian_filter(image, 0.1 * resolution_rad / sky.pixel_rad)
     is_peak = (smooth == ndimage.maximum_filter(smooth, 3)) & (smooth > _FAINTEST * smooth.max())
+    inside = np.abs(sky.north_rad) < (sky.field_rad - resolution_rad) / 2
+    is_peak &= np.outer(inside, inside)
     regions: list[Region] = []
     for y, x in np.argwhere(is_peak)[np.argsort(-smooth[is_peak])]:
         east, north = float(sky.east_rad[x]), float(sky.north_rad[y])

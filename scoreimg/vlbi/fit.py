@@ -1,6 +1,6 @@
 """The course of a fit: search for the best mode, let it move, learn the spectra, then refine."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -8,8 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreimg.vlbi.align import normalised, shift_to_centre
-from scoreimg.vlbi.field import HYPERPARAMETERS
+from scoreimg.vlbi.align import normalised, shift_to_centre, similarity
 from scoreimg.vlbi.mgvi import Approximation, Effort, iterate, tempered
 from scoreimg.vlbi.model import MovieModel, Problem
 
@@ -29,13 +28,24 @@ class Step(NamedTuple):
     learns: bool = True
 
 
+class Progress(NamedTuple):
+    """All that is needed to carry on a fit."""
+
+    mean: Tensor
+    done: int
+    """Steps taken since the search."""
+    agreement: float
+    """How like the chosen start the others are: their median correlation with it."""
+
+
 def schedule(problem: Problem, iterations: int, pairs: int) -> list[Step]:
     """The MGVI iterations that follow the search."""
     layout = problem.layout
     coarse, fine = layout.size_for(_COARSE), layout.size_for(_FINE)
     return [
         *(Step(coarse, Effort(3), power, learns=False) for power in _THAW_POWERS),
-        *[Step(fine, Effort(min(4, pairs)))] * iterations,
+        *[Step(coarse, Effort(min(4, pairs)))] * (iterations - iterations // 3),
+        *[Step(fine, Effort(min(4, pairs)))] * (iterations // 3),
         Step(fine, Effort(pairs)),
         *[Step(layout.sky.size, Effort(pairs))] * 2,
     ]
@@ -67,6 +77,15 @@ def search(problem: Problem, starts: int, seed: int) -> Iterator[Approximation]:
         yield iterate(tempered(model, _SEARCH_POWERS[-1]), mean, Effort(4), random)
 
 
+def choose(problem: Problem, modes: Iterable[Approximation]) -> Progress:
+    """Take the search's mode of lowest energy."""
+    field = problem.model(problem.layout.size_for(_COARSE), moving=False, learns=False).field
+    ranked = sorted(modes, key=lambda mode: mode.energy)
+    best, *others = (normalised(field(mode.samples).value).mean((0, 1)) for mode in ranked)
+    agreement = np.median([similarity(other, best) for other in others or [best]])
+    return Progress(ranked[0].mean, 0, float(agreement))
+
+
 def refine(
     problem: Problem, mean: Tensor, steps: list[Step], seed: int, points: int, done: int = 0
 ) -> Iterator[Approximation]:
@@ -79,7 +98,7 @@ def refine(
         if number < len(steps) - 2:
             mean = _centred(model, mean)
         random = generator(seed, 1, number)
-        held = points if step.learns else HYPERPARAMETERS
+        held = points if step.learns else 0
         result = iterate(tempered(model, step.power), mean, step.effort, random, held)
         mean, previous = result.mean, model
         yield result

@@ -9,6 +9,10 @@ from scoreimg.vlbi.linear import Linearised
 
 _BLOCK, _LARGEST_RANK = 32, 768
 _CACHE_NUMBERS = 2**20
+_MISFIT = 0.05
+"""The error allowed in a sample, in standard deviations of the posterior."""
+_SHRINK_LIMIT = 1e-5 - 1
+"""Shrinking a direction further could, in single precision, turn its sign."""
 
 
 class Metric:
@@ -23,31 +27,25 @@ class Metric:
             self.batch *= 32
         self._values, self._vectors = self._nystrom()
 
-    def draw(self, count: int, points: int = 0) -> Tensor:
-        """Samples of N(0, (I + JᵀJ)⁻¹), given that their first `points` numbers are zero."""
+    def draw(self, count: int) -> Tensor:
+        """Samples of N(0, (I + JᵀJ)⁻¹): prior draws, conditioned on draws of the noise."""
         model = self._model
 
-        def pull(w: Tensor) -> Tensor:
-            v = model.pull(w)
-            v[:, :points] = 0
-            return v
-
         def precondition(w: Tensor) -> Tensor:
-            # The small eigenvalues are at the level of rounding, so they are left alone.
             shrink = (1 + self._values[0]) / (1 + self._values)
-            return w + (w @ self._vectors.T * (shrink - 1)) @ self._vectors
+            return w + (w @ self._vectors.T * (shrink - 1).clamp(min=_SHRINK_LIMIT)) @ self._vectors
 
         prior, noise = self._normal(count, self._dimension), self._normal(count, self._data)
-        prior[:, :points] = 0
         for v, w in zip(prior.split(self.batch), noise.split(self.batch), strict=True):
             solved = conjugate_gradients(
-                lambda w: w + model.push(pull(w)),
+                lambda w: w + model.push(model.pull(w)),
                 w - model.push(v),
                 precondition,
                 steps=200,
-                atol=100 * torch.finfo(w.dtype).eps ** 0.5,
+                # Measured in the preconditioner's norm, which hides errors in stiff directions.
+                atol=_MISFIT / float(1 + self._values[-1]) ** 0.5,
             )
-            v += pull(solved.x)
+            v += model.pull(solved.x)
         return prior
 
     def precondition(self, v: Tensor) -> Tensor:

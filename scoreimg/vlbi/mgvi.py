@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from scoreimg.cg import conjugate_gradients
 from scoreimg.vlbi.linear import Linearised
@@ -49,8 +50,14 @@ def iterate(
     model: Model, mean: Tensor, effort: Effort, generator: torch.Generator, points: int = 0
 ) -> Approximation:
     """Draw samples about `mean`, then move it. The first `points` numbers are point estimates."""
-    metric = Metric(model(mean[None]), len(mean), generator)
-    offsets = metric.draw(effort.pairs, points)
+    here = model(mean[None])
+    metric = sampled = Metric(here, len(mean), generator)
+    if points:
+        free = Linearised(
+            here.value, lambda v: here.push(pad(v, (points, 0))), lambda w: here.pull(w)[:, points:]
+        )
+        sampled = Metric(free, len(mean) - points, generator)
+    offsets = pad(sampled.draw(effort.pairs), (points, 0))
     batches = torch.cat([offsets, -offsets]).split(metric.batch)
 
     def average(total: Callable[[Linearised], Tensor], at: list[Linearised]) -> Tensor:
