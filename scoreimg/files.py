@@ -1,9 +1,11 @@
 """Write results so that nothing is replaced unasked and nothing is left half-written."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import ClassVar
 
 from scoreimg.errors import ScoreimgError
 
@@ -30,3 +32,22 @@ def staged(folder: Path) -> Iterator[Path]:
         yield Path(scratch)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
+
+
+class Result(ABC):
+    """Something that is saved as a set of files, whole or not at all."""
+
+    FILES: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def write(self, scratch: Path) -> None:
+        """Write FILES into an empty folder."""
+
+    @classmethod
+    def check(cls, folder: str | Path, overwrite: bool) -> None:
+        check_writable(Path(folder), cls.FILES, overwrite)
+
+    def save(self, folder: str | Path, overwrite: bool = False) -> None:
+        self.check(folder, overwrite)
+        with staged(Path(folder)) as scratch:
+            self.write(scratch)

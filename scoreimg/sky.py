@@ -44,6 +44,10 @@ class Sky:
         half, east, north = self.pixel_rad / 2, self.east_rad, self.north_rad
         return east[0] + half, east[-1] - half, north[0] - half, north[-1] + half
 
+    def pixel_at(self, east_rad: np.ndarray, north_rad: np.ndarray) -> np.ndarray:
+        """The row and column, stacked, of places on the sky."""
+        return self.size // 2 + np.stack([north_rad, -east_rad]) / self.pixel_rad
+
     def phase_steps(self, u: np.ndarray, v: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The phase, in radians, that a visibility gains from one row and one column to the next.
 

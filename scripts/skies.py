@@ -8,7 +8,7 @@ import numpy as np
 
 import scoreimg
 from scoreimg.sky import ARCSEC, MAS, Sky
-from scoreimg.visibilities.simulate import observe
+from scoreimg.visibilities.simulate import observe, with_depth
 from scoreimg.visibilities.table import Visibilities
 
 DSHARP_NOISE_JY = 13e-6
@@ -39,11 +39,11 @@ def dsharp_coverage() -> Visibilities:
     long = Visibilities(u / 1.25e-3, v / 1.25e-3, 0j * u, 0.8 * weight / weight.sum())
     short = scoreimg.read(data_folder() / "alma/doar33/short_baselines.npz")
     short = replace(short, weight=0.2 * short.weight / short.weight.sum())
-    return Visibilities.concatenate([long, short])
+    return with_depth(Visibilities.concatenate([long, short]), DSHARP_NOISE_JY)
 
 
 def observed(truth: np.ndarray, sky: Sky, seed: int) -> Visibilities:
-    return observe(truth, sky, dsharp_coverage(), np.random.default_rng(seed), DSHARP_NOISE_JY)
+    return observe(truth, sky, dsharp_coverage(), np.random.default_rng(seed))
 
 
 def twin(name: str, size: int = 256) -> tuple[np.ndarray, Sky]:

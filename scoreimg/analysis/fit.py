@@ -1,18 +1,29 @@
 """Check that the samples fit the data."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
 from scoreimg.planning.plan import Plan
+from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import predict
 
-_BINS = 12
+_BINS, _CURVE_BINS_AN_E_FOLD = 12, 15
 _CHECKED_SAMPLES = 8
 _SIGNIFICANT = 6.0  # σ; noise alone stays below it, even over a million pixels
 _TOLERATED_CHI2 = 0.15  # real weights vary this much with baseline length
+
+
+class VisibilityCurve(NamedTuple):
+    """Real parts in Jy, averaged in bins of baseline length."""
+
+    baseline: np.ndarray
+    data: np.ndarray
+    error: np.ndarray
+    models: np.ndarray
+    """(sample, bin)."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +37,7 @@ class Fit:
     """The mean length in each bin, in wavelengths."""
     chi2_by_baseline: np.ndarray
     chi2_error: np.ndarray
+    curve: VisibilityCurve
 
     @property
     def disagreements(self) -> list[str]:
@@ -75,4 +87,14 @@ def check_fit(samples: np.ndarray, plan: Plan) -> Fit:
         baseline=np.array([baseline[rows].mean() for rows in bins]),
         chi2_by_baseline=np.array([misfit[rows].mean() for rows in bins]),
         chi2_error=np.array([len(rows) ** -0.5 for rows in bins]),
+        curve=_curve(vis, model),
     )
+
+
+def _curve(vis: Visibilities, models: np.ndarray) -> VisibilityCurve:
+    logarithm = np.log(vis.baseline.clip(vis.baseline_quantile([1e-4])[0]))
+    bins = np.unique(np.floor(_CURVE_BINS_AN_E_FOLD * logarithm), return_inverse=True)[1]
+    weight = np.bincount(bins, vis.weight)
+    rows = (vis.baseline, vis.vis.real, *models.real)
+    baseline, data, *means = (np.bincount(bins, vis.weight * row) / weight for row in rows)
+    return VisibilityCurve(baseline, data, weight**-0.5, np.array(means))

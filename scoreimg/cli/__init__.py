@@ -10,6 +10,9 @@ _COMMANDS = (
     "sample_posterior",
     "simulate",
     "train_prior",
+    "coverage",
+    "inspect",
+    "profile",
 )
 
 app = typer.Typer(

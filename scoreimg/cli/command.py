@@ -16,6 +16,7 @@ from scoreimg.options.base import Options
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
+VisibilityFiles = Annotated[list[Path], typer.Argument(help="Visibility files of one source.")]
 
 _Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]
 

@@ -4,7 +4,7 @@ import typer
 
 import scoreimg
 from scoreimg.cli.command import OutFolder, Overwrite, command
-from scoreimg.options.imaging import SimulationOptions
+from scoreimg.options.simulation import SimulationOptions
 
 
 @command(SimulationOptions)

@@ -44,12 +44,9 @@ def in_unit(unit: str, example: str) -> BeforeValidator:
     return BeforeValidator(convert)
 
 
-Angle = Annotated[
-    float,
-    Field(gt=0),
-    in_unit("rad", "9mas"),
-    PlainSerializer(lambda rad: f"{math.degrees(rad) * 3.6e6:.12g} mas"),
-]
+shown_in_mas = PlainSerializer(lambda rad: f"{math.degrees(rad) * 3.6e6:.12g} mas")
+
+Angle = Annotated[float, Field(gt=0), in_unit("rad", "9mas"), shown_in_mas]
 """Given with a unit, and held in radians."""
 
 Flux = Annotated[

@@ -1,16 +1,16 @@
-"""Options of `sample-posterior`, `demo` and `simulate`."""
+"""Options of `sample-posterior`, `inspect` and `demo`."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field
 
-from scoreimg.options.base import Angle, Flux, Options, Seed, in_unit
+from scoreimg.options.base import Angle, Flux, Options, Seed
+from scoreimg.options.reading import ReadingOptions
 
 MOST_SAMPLE_PIXELS = 2**30
 
 Size = Annotated[int, Field(ge=32, le=1024, multiple_of=2)]
-Length = Annotated[float, Field(gt=0), in_unit("m", "5km")]
 
 
 def _narrow(pixel_rad: float) -> float:
@@ -36,7 +36,7 @@ class SamplingOptions(Options):
     seed: Seed = 0
 
 
-class ImagingOptions(SamplingOptions):
+class PlanOptions(ReadingOptions):
     pixel: Pixel | None = Field(None, description="Pixel, such as 9mas. Default: from the data.")
     size: Size | None = Field(None, description="Pixels on a side. Default: from the data.")
     noise_scale: float | None = Field(
@@ -45,31 +45,11 @@ class ImagingOptions(SamplingOptions):
     flux_scale: Flux | None = Field(
         None, description="Rough flux of the brightest pixel, such as 2mJy. Default: from the data."
     )
+    spectral_index: float = Field(0, ge=-10, le=10, description="α, for brightness ∝ ν^α.")
 
 
-class SimulationOptions(Options):
-    image: Path | None = Field(None, description="FITS image to observe. Default: a random disk.")
-    size: Size = Field(128, description="Pixels on a side of the random disk.")
-    pixel: Pixel | None = Field(
-        None, description="Pixel, such as 9mas. Default: the image's, or to suit the array."
-    )
-    flux: Flux | None = Field(None, description="Total flux. Default: the image's, or 100mJy.")
-    array: Path | None = Field(None, description="CASA array configuration. Default: ALMA-like.")
-    like: Path | None = Field(None, description="Visibility file whose coverage to copy.")
-    longest_baseline: Length = Field(5000.0, description="Of the default array, such as 5km.")
-    wavelength: Length = Field(1.25e-3, description="Such as 1.25mm.")
-    declination: float = Field(-30, ge=-90, le=45, description="In degrees.")
-    hours: float = Field(2, gt=0, le=12, description="Length of the track.")
-    noise: Flux | None = Field(
-        None, description="Point-source noise. Default: that of --like, or else 20uJy."
-    )
-    seed: Seed = 0
-
-    @model_validator(mode="after")
-    def _one_coverage(self) -> Self:
-        if self.array and self.like:
-            raise ValueError("give --array or --like, not both")
-        return self
+class ImagingOptions(PlanOptions, SamplingOptions):
+    save_visibilities: bool = Field(False, description="Also write model.npz and residual.npz.")
 
 
 class DemoOptions(Options):

@@ -4,20 +4,20 @@ from pathlib import Path
 from typing import Any
 
 from scoreimg.files import check_writable, staged
-from scoreimg.pipelines import simulate
 from scoreimg.pipelines.image import sample_posterior
-from scoreimg.products import posterior
+from scoreimg.pipelines.simulate import Simulation, simulate
 from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.posterior import Posterior
 from scoreimg.products.posterior_plots import overview
 
 PICTURE = "demo.png"
-_DISK = 29  # the seed of a disk with several rings
+_DISK = 28  # the seed of a disk with several rings
 
 
 def demo(out: Path, overwrite: bool = False, **options: Any) -> None:
     """`options` are those of `DemoOptions`."""
-    check_writable(out, [*simulate.FILES, *posterior.FILES, PICTURE], overwrite)
-    observed = simulate.simulate(seed=_DISK)
+    check_writable(out, [*Simulation.FILES, *Posterior.FILES, PICTURE], overwrite)
+    observed = simulate(seed=_DISK)
     sky = observed.sky
     result = sample_posterior(observed.vis, pixel=f"{sky.pixel_rad} rad", size=sky.size, **options)
     panels = overview(result.median, result.spread, result.plan)

@@ -7,36 +7,37 @@ from typing import Any
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.files import check_writable, staged
-from scoreimg.options.imaging import SimulationOptions
+from scoreimg.files import Result
+from scoreimg.options.simulation import ArrayOptions, SimulationOptions
 from scoreimg.planning.grid import coarsest_pixel
-from scoreimg.priors.disks import random_disk
+from scoreimg.priors.disks import visible_disk
 from scoreimg.products.fits import image_hdu
 from scoreimg.sky import Sky
 from scoreimg.visibilities.model_image import read_model_image
 from scoreimg.visibilities.npz import write_npz
 from scoreimg.visibilities.read import read
-from scoreimg.visibilities.simulate import observe, random_antennas, read_antennas, track
+from scoreimg.visibilities.simulate import (
+    observe,
+    random_antennas,
+    read_antennas,
+    track,
+    with_depth,
+)
 from scoreimg.visibilities.table import Visibilities
 
-FILES = ("visibilities.npz", "truth.fits")
 _DEFAULT_FLUX_JY, _DEFAULT_NOISE_JY = 0.1, 20e-6
 
 
 @dataclass(frozen=True, eq=False)
-class Simulation:
+class Simulation(Result):
+    FILES = ("visibilities.npz", "truth.fits")
+
     truth: np.ndarray
     """In Jy/pixel."""
     sky: Sky
     vis: Visibilities
 
-    def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        check_writable(Path(folder), FILES, overwrite)
-        with staged(Path(folder)) as scratch:
-            self.write(scratch)
-
     def write(self, scratch: Path) -> None:
-        """Write the files of FILES, with no check of what is there."""
         write_npz(scratch / "visibilities.npz", self.vis)
         image_hdu(self.truth, self.sky, self.vis.target).writeto(scratch / "truth.fits")
 
@@ -50,8 +51,7 @@ def simulate(**options: Any) -> Simulation:
         truth, pixel = read_model_image(settings.image, settings.pixel)
         flux = settings.flux
     else:
-        while not (truth := random_disk(rng, settings.size)).any():
-            pass
+        truth = visible_disk(rng, settings.size)
         pixel, flux = settings.pixel or coarsest_pixel(coverage), settings.flux or _DEFAULT_FLUX_JY
     if flux:
         if truth.sum() <= 0:
@@ -59,16 +59,18 @@ def simulate(**options: Any) -> Simulation:
         truth = truth * (flux / truth.sum())
     # An npz file has no phase centre, so the truth sits at (0°, 0°), as its images will.
     sky = Sky(len(truth), pixel)
-    noise = settings.noise or (None if settings.like else _DEFAULT_NOISE_JY)
-    return Simulation(truth, sky, observe(truth, sky, coverage, rng, noise))
+    return Simulation(truth, sky, observe(truth, sky, coverage, rng))
 
 
-def coverage_of(settings: SimulationOptions) -> Visibilities:
+def coverage_of(settings: ArrayOptions) -> Visibilities:
+    """The baselines and weights of the observation."""
     if settings.like:
         vis = read(settings.like)
-        return Visibilities(vis.u, vis.v, vis.vis, vis.weight)
+        vis = Visibilities(vis.u, vis.v, vis.vis, vis.weight)
+        return with_depth(vis, settings.noise) if settings.noise else vis
     if settings.array:
         antennas = read_antennas(settings.array)
     else:
         antennas = random_antennas(np.random.default_rng(0), settings.longest_baseline)
-    return track(antennas, settings.wavelength, settings.declination, settings.hours)
+    vis = track(antennas, settings.wavelength, settings.declination, settings.hours)
+    return with_depth(vis, settings.noise or _DEFAULT_NOISE_JY)

@@ -1,49 +1,86 @@
-"""Choose the pixel and the field."""
+"""Choose the pixel, the field and its centre."""
+
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.planning.survey import emission_reach
-from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.planning.clean import Patch
+from scoreimg.planning.survey import survey
+from scoreimg.sky import ARCSEC, MAS, Sky
+from scoreimg.visibilities.table import Target, Visibilities
 
 _SIZES = (128, 192, 256, 384, 512, 768, 1024)
-_MARGIN = 1.25
 _MOST_OVERSAMPLING = 5
+_WORTH_CENTRING = 1.3  # times the field that a centred source would need
+
+
+@dataclass(frozen=True)
+class Grid:
+    sky: Sky
+    centre: Target
+    outside: tuple[Patch, ...]
+    """Sources beyond the field, to be subtracted."""
+    notes: list[str]
 
 
 def coarsest_pixel(vis: Visibilities) -> float:
     """The largest pixel, in radians, that loses nothing the array resolves."""
-    typical, longest = np.quantile(
-        vis.baseline, [0.9, 0.998], weights=vis.weight, method="inverted_cdf"
-    )
-    if typical == 0:
-        raise ScoreimgError("the baselines have no length; u and v must be in wavelengths")
+    typical, longest = vis.baseline_quantile([0.9, 0.998])
+    if typical < 100:
+        raise ScoreimgError("the baselines are under 100 wavelengths; check --uv-unit")
     return float(min(1 / (4 * typical), 1 / (2 * longest)))
 
 
-def choose_grid(
-    vis: Visibilities, pixel_rad: float | None, size: int | None
-) -> tuple[Sky, list[str]]:
+def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) -> Grid:
     """Fill in what the user left open, and say where the grid falls short of the data."""
     coarsest = coarsest_pixel(vis)
-    reach = emission_reach(vis, coarsest)
-    field = 2 * _MARGIN * reach if reach else _SIZES[0] * coarsest / 2
+    found = survey(vis, coarsest)
+    source, notes = found.source, []
+    centre, field = (0.0, 0.0), _SIZES[0] * coarsest / 2
+    if source:
+        fits_as_given = pixel_rad and size and source.reach_from(0, 0) < 0.6 * pixel_rad * size
+        if not fits_as_given and source.reach_from(0, 0) > _WORTH_CENTRING * source.reach:
+            centre = source.centre
+        field = 2 * source.reach_from(*centre)
     if size is None:
         needed = field / (pixel_rad or coarsest)
         size = next((each for each in _SIZES if each >= needed), _SIZES[-1])
-    if pixel_rad is None:
-        pixel_rad = max(field / size, coarsest / _MOST_OVERSAMPLING)
-    sky = Sky(size, pixel_rad, vis.target.ra_deg, vis.target.dec_deg)
-    notes = []
-    if sky.field_rad < 1.6 * reach:
+    pixel_rad = pixel_rad or _rounded(max(field / size, coarsest / _MOST_OVERSAMPLING))
+    east, north = (round(offset / pixel_rad) * pixel_rad for offset in centre)
+    target = vis.target.moved(east, north)
+    sky = Sky(size, pixel_rad, target.ra_deg, target.dec_deg)
+
+    if east or north:
+        notes.append(f"The image is centred on the source, {_place(east, north)}.")
+    outside = tuple(
+        patch
+        for patch in found.outliers
+        if np.abs(np.subtract(patch.centre, (east, north))).max()
+        > sky.field_rad / 2 - patch.beam_rad
+    )
+    notes += [
+        f"Subtracted {1e3 * patch.flux_jy:.3g} mJy outside the field, {_place(*patch.centre)}."
+        for patch in outside
+    ]
+    if source and sky.field_rad < 0.6 * field:
         notes.append(
-            f"Emission is detected {2 * reach / sky.field_rad:.1f} times as far out as the field "
-            "reaches, and corrupts the image. Raise --size or --pixel."
+            f"The emission needs a field {field / sky.field_rad:.1f} times as wide; what lies "
+            "outside corrupts the image. Raise --size or --pixel."
         )
     if pixel_rad > 1.5 * coarsest:
         notes.append(
             f"The pixel is {pixel_rad / coarsest:.1f} times too coarse for the longest baselines. "
             "Lower --pixel, or raise --size."
         )
-    return sky, notes
+    return Grid(sky, target, outside, notes)
+
+
+def _rounded(pixel_rad: float) -> float:
+    """To two digits, in mas."""
+    return round(pixel_rad / MAS, 1 - math.floor(math.log10(pixel_rad / MAS))) * MAS
+
+
+def _place(east: float, north: float) -> str:
+    return f"{east / ARCSEC:.2f}″ East and {north / ARCSEC:.2f}″ North of the phase centre"

@@ -1,20 +1,23 @@
 """The true noise: the scatter about an image that is free to fit all it can.
 
 That scatter holds the calibration errors as well as the thermal noise. They grow with the
-signal, so it is measured by baseline length. The fit also absorbs some noise; how much is found
-by fitting simulated noise in the same way.
+signal, so it is measured by baseline length, and also by spectral window. The fit absorbs some
+noise too; how much is found by fitting simulated noise in the same way.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import torch
 from scipy import stats
+from scipy.spatial import KDTree
 
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.solver import Systems
 from scoreimg.sky import Sky
+from scoreimg.visibilities.read import WINDOWS_A_FILE
 from scoreimg.visibilities.simulate import thermal_noise
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project, predict
@@ -24,6 +27,8 @@ _LEAST_SPARE_DATA = 40
 _FIT_STEPS = 25
 _SIMULATED_ROWS = 40_000  # a small set is simulated many times, to keep its estimate steady
 _MOST_BINS, _SPARE_DATA_A_BIN = 16, 1000
+_SUSPICIOUS_EXCESS = 1.6
+_NEIGHBOURS = 20_000
 
 
 @dataclass(frozen=True)
@@ -32,16 +37,30 @@ class NoiseModel:
 
     scale: float
     """Its rms over all rows."""
-    baseline: tuple[float, ...] = ()
-    """Lengths, in wavelengths, where it varies with them."""
-    scale_by_baseline: tuple[float, ...] = ()
+    by_window: dict[int, float] = field(default_factory=dict)
+    """A further factor for each window, where they differ."""
+    by_baseline: dict[float, float] = field(default_factory=dict)
+    """And one at each of some lengths, in wavelengths, where those differ."""
 
     def applied_to(self, vis: Visibilities) -> Visibilities:
         """`vis`, with weights that tell the truth."""
-        if not self.baseline:
-            return replace(vis, weight=vis.weight / self.scale**2)
-        scale = np.interp(vis.baseline, self.baseline, self.scale_by_baseline)
+        scale: Any = self.scale
+        if self.by_window and vis.window is not None:
+            scale = scale * np.interp(vis.window, *_table(self.by_window))
+        if self.by_baseline:
+            scale = scale * np.interp(vis.baseline, *_table(self.by_baseline))
         return replace(vis, weight=vis.weight / scale**2)
+
+    def summary(self) -> dict[str, Any]:
+        def label(window: int) -> str:
+            file, within = divmod(window, WINDOWS_A_FILE)
+            return f"file {file}, observation {within // 1000}, window {within % 1000}"
+
+        return {
+            "noise_scale": self.scale,
+            "noise_factor_by_window": {label(k): x for k, x in self.by_window.items()},
+            "noise_factor_by_klambda": {f"{k / 1e3:.1f}": x for k, x in self.by_baseline.items()},
+        }
 
 
 def estimate_noise(vis: Visibilities, sky: Sky) -> NoiseModel | None:
@@ -49,16 +68,64 @@ def estimate_noise(vis: Visibilities, sky: Sky) -> NoiseModel | None:
     left, spare = _free_fit(vis, sky)
     if spare.sum() < _LEAST_SPARE_DATA:
         return None
-    variance, baseline = left.sum() / spare.sum(), vis.baseline
-    order = np.argsort(baseline)
+    model = NoiseModel(math.sqrt(left.sum() / spare.sum()))
+    if vis.window is not None:
+        windows, groups = np.unique(vis.window, return_inverse=True)
+        factors = _factors(left / model.scale**2, spare, groups)
+        model = replace(model, by_window=dict(zip(windows.tolist(), factors, strict=False)))
+    order = np.argsort(vis.baseline)
     count = int(np.clip(spare.sum() // _SPARE_DATA_A_BIN, 1, _MOST_BINS))
-    bins = np.minimum(np.cumsum(spare[order]) / spare.sum() * count, count - 1).astype(int)
-    left, lengths, spare = (np.bincount(bins, x[order]) for x in (left, baseline * spare, spare))
-    # Twice the sampling variance of a bin, for the simulated noise has its own.
-    unevenness = (spare / 4 * (left / spare / variance - 1) ** 2).sum()
-    if count == 1 or stats.chi2.sf(unevenness, count - 1) > 1e-3:
-        return NoiseModel(math.sqrt(variance))
-    return NoiseModel(math.sqrt(variance), tuple(lengths / spare), tuple(np.sqrt(left / spare)))
+    groups = np.empty(len(vis), int)
+    groups[order] = np.minimum(np.cumsum(spare[order]) / spare.sum() * count, count - 1)
+    lengths = np.bincount(groups, vis.baseline) / np.bincount(groups)
+    factors = _factors(left * model.applied_to(vis).weight / vis.weight, spare, groups)
+    return replace(model, by_baseline=dict(zip(lengths.tolist(), factors, strict=False)))
+
+
+def explain_noise(noise: NoiseModel | None, vis: Visibilities) -> list[str]:
+    """What a user should know of the estimate made from `vis`."""
+    if noise is None:
+        return [
+            "There are too few visibilities to measure their noise, so the error bars trust the "
+            "weights. Pass --noise-scale if you know better."
+        ]
+    excess = noise.scale / _thermal_scale(vis)
+    if excess < _SUSPICIOUS_EXCESS:
+        return []
+    repeats = len(vis) - len(np.unique(vis.vis))
+    cause = (
+        f"{repeats} rows repeat the data of another baseline"
+        if repeats > 0.01 * len(vis)
+        else "the cause may be calibration errors, or emission outside the field"
+    )
+    return [
+        f"No image fits to better than {excess:.1f} times the thermal noise, so the error bars "
+        f"are that much wider: {cause}."
+    ]
+
+
+def _thermal_scale(vis: Visibilities) -> float:
+    """From neighbours in the uv plane. Where they lie far apart, signal makes it too high."""
+    places = np.stack([vis.u, vis.v], 1)
+    rows = np.arange(0, len(vis), 1 + len(vis) // _NEIGHBOURS)
+    others = KDTree(places).query(places[rows], [2])[1][:, 0]
+    squared = np.abs(vis.vis[rows] - vis.vis[others]) ** 2
+    chi2 = squared / (1 / vis.weight[rows] + 1 / vis.weight[others])
+    return math.sqrt(np.median(chi2[chi2 > 0]) / math.log(4)) if chi2.any() else math.inf
+
+
+def _factors(left: np.ndarray, spare: np.ndarray, groups: np.ndarray) -> list[float]:
+    """Each group's scatter, or nothing where chance explains how they differ."""
+    # The offset draws a group of a few rows towards the common scale.
+    left, spare = (np.bincount(groups, each) + 4 for each in (left, spare))
+    # Twice the sampling variance of a group, for the simulated noise has its own.
+    unevenness = (spare / 4 * (left / spare - 1) ** 2).sum()
+    uneven = len(left) > 1 and stats.chi2.sf(unevenness, len(left) - 1) < 1e-3
+    return np.sqrt(left / spare).tolist() if uneven else []
+
+
+def _table(mapping: dict[Any, float]) -> tuple[list[float], list[float]]:
+    return list(mapping), list(mapping.values())
 
 
 def _free_fit(vis: Visibilities, sky: Sky) -> tuple[np.ndarray, np.ndarray]:

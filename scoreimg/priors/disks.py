@@ -28,6 +28,13 @@ def random_disk(rng: Generator, size: int) -> np.ndarray:
     return np.where(image > 1e-9, image, 0).astype(np.float32)
 
 
+def visible_disk(rng: Generator, size: int) -> np.ndarray:
+    """A random disk that is not an empty field."""
+    while not (image := random_disk(rng, size)).any():
+        pass
+    return image
+
+
 def _scene(rng: Generator, size: int, pixel: float) -> np.ndarray:
     y, x = (np.indices((size, size), dtype=np.float32) + 0.5) * (2 / size) - 1
     offset = rng.normal(0, 0.02, 2) if rng.random() < 0.7 else rng.uniform(-0.55, 0.55, 2)
@@ -54,7 +61,7 @@ def _disk(rng: Generator, x: np.ndarray, y: np.ndarray, radius: float, pixel: fl
     cos_inclination = max(cos_inclination, 0.5 * pixel / radius)
     x, y = _rotated(x / radius, y / radius, rng.uniform(0, 2 * np.pi))
     narrowest = 0.42 * pixel / radius / cos_inclination**0.5
-    symmetric = rng.random() < 0.45
+    symmetric = rng.random() < 0.36
 
     def sometimes(chance: float) -> bool:
         return not symmetric and rng.random() < chance
@@ -68,6 +75,13 @@ def _disk(rng: Generator, x: np.ndarray, y: np.ndarray, radius: float, pixel: fl
     r, azimuth = np.hypot(x, y / cos_inclination), np.arctan2(y / cos_inclination, x)
 
     image = np.interp(r, _RADII, _profile(rng, narrowest), right=0).astype(np.float32)
+    while sometimes(0.25):
+        image += _log_uniform(rng, 0.3, 3) * _stray_ring(
+            rng, x, y / cos_inclination, image, narrowest
+        )
+    if sometimes(0.3):  # optically thick: features get flat tops and sharp edges
+        depth = _log_uniform(rng, 2, 100) * image / (image.max() + 1e-12)
+        image = -np.expm1(-depth) * np.hypot(r, 0.1) ** -rng.uniform(0, 0.6)
     if sometimes(0.45):  # a horseshoe, or just a brighter side
         reach = special.expit((r - rng.uniform(-0.2, 0.4)) / 0.05)
         contrast = _log_uniform(rng, 0.05, 2.5)
@@ -125,6 +139,21 @@ def _arc(
     along = (np.cos(azimuth - rng.uniform(0, 2 * np.pi)) - 1) / _log_uniform(rng, 0.1, 1.2) ** 2
     nearby = (disk * ring).sum() / (ring.sum() + 1e-9)
     return (nearby + 0.1 * disk.max()) * ring * np.exp(along)
+
+
+def _stray_ring(
+    rng: Generator, x: np.ndarray, y: np.ndarray, disk: np.ndarray, narrowest: float
+) -> np.ndarray:
+    """A misaligned or eccentric ring, whose walls have their own centres and steepness."""
+    x, y = _rotated(x, y, rng.uniform(0, np.pi))
+    y = y * float(np.exp(rng.normal(0, 0.12)))
+    radius, width = rng.uniform(0.1, 1), max(_log_uniform(rng, 0.02, 0.3), 2 * narrowest)
+    centre, ring = rng.normal(0, 0.05, 2), np.full_like(disk, disk.max())
+    for side in (-1, 1):
+        x0, y0 = (centre + rng.normal(0, 0.12 * width, 2)).tolist()
+        softness = max(0.5 * narrowest, width * _log_uniform(rng, 0.01, 0.4))
+        ring *= special.expit((width / 2 - side * (np.hypot(x - x0, y - y0) - radius)) / softness)
+    return ring * (1 + rng.uniform(0, 0.9) * x / (np.hypot(x, y) + 0.02))
 
 
 def _spiral(rng: Generator, r: np.ndarray, azimuth: np.ndarray) -> np.ndarray:

@@ -39,13 +39,23 @@ def report_sections(
             "The dirty image of the data less the posterior mean. It should look like noise.",
             draw_panels([Panel("Residual", significance, "σ", signed=True)], plan.sky),
         ),
-        Section("Fit by baseline length", "χ² should be near 1 in each bin.", _chi2_plot(fit)),
+        Section(
+            "Visibilities",
+            "The real part about the image's centre, and χ², which should be near 1 in each bin.",
+            _visibility_plot(fit),
+        ),
     ]
 
 
-def _chi2_plot(fit: Fit) -> Figure:
-    figure = Figure(figsize=(6, 3), layout="constrained")
-    axes = figure.add_subplot(xlabel="Baseline (kλ)", ylabel="χ² per datum", xscale="log")
-    axes.errorbar(fit.baseline / 1e3, fit.chi2_by_baseline, fit.chi2_error, fmt="o")
-    axes.axhline(1, color="grey")
+def _visibility_plot(fit: Fit) -> Figure:
+    figure = Figure(figsize=(8, 5), layout="constrained")
+    above, below = figure.subplots(2, sharex=True, height_ratios=(2, 1))
+    curve = fit.curve
+    above.errorbar(curve.baseline / 1e3, curve.data, curve.error, fmt="k.", label="data")
+    above.plot(curve.baseline / 1e3, curve.models.T, "C1", lw=0.7)[0].set_label("samples")
+    above.set(ylabel="Real part (Jy)", xscale="log")
+    above.legend()
+    below.errorbar(fit.baseline / 1e3, fit.chi2_by_baseline, fit.chi2_error, fmt="ko")
+    below.axhline(1, color="grey")
+    below.set(xlabel="Baseline (kλ)", ylabel="χ² per datum")
     return figure

@@ -44,20 +44,22 @@ def write_report(
     (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
     environment = Environment(loader=PackageLoader("scoreimg.products", "."), autoescape=True)
     page = environment.get_template("report.html").render(
-        title=title, notes=notes, sections=sections, rows=_rows(summary)
+        title=title, notes=notes, sections=sections, rows=summary_rows(summary)
     )
     (folder / "report.html").write_text(page, encoding="utf-8")
 
 
-def _rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+def summary_rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for key, value in table.items():
-        if isinstance(value, Mapping):
-            yield from _rows(value, f"{prefix}{key} / ")
+        if isinstance(value, Mapping) and set(value) == {"mean", "std"}:
+            yield f"{prefix}{key}", f"{_shown(value['mean'])} ± {_shown(value['std'], 2)}"
+        elif isinstance(value, Mapping):
+            yield from summary_rows(value, f"{prefix}{key} / ")
         else:
             yield f"{prefix}{key}", _shown(value)
 
 
-def _shown(value: Any) -> str:
+def _shown(value: Any, digits: int = 5) -> str:
     if isinstance(value, list | tuple):
-        return ", ".join(map(_shown, value))
-    return f"{value:.5g}" if isinstance(value, float) else str(value)
+        return ", ".join(_shown(each, digits) for each in value)
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

@@ -1,52 +1,100 @@
 """Open visibility files, whatever their format."""
 
-from collections.abc import Callable
-from itertools import combinations
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
+
+import numpy as np
+from astropy.coordinates import SkyCoord
 
 from scoreimg.errors import ScoreimgError, reading
+from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.eht_csv import is_eht_csv, read_eht_csv
+from scoreimg.visibilities.measurement_set import read_measurement_set
 from scoreimg.visibilities.npz import read_npz
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.text import read_text
 from scoreimg.visibilities.uvfits import read_uvfits
 
-
-class _Format(NamedTuple):
-    kind: str
-    recognises: Callable[[bytes], bool]
-    read: Callable[[Path], Visibilities]
+WINDOWS_A_FILE = 1_000_000
 
 
-# A format is known by its first bytes, since users name files as they please.
-_FORMATS = (
-    _Format("an npz file", lambda start: start.startswith(b"PK"), read_npz),
-    _Format("UVFITS", lambda start: start.startswith(b"SIMPLE"), read_uvfits),
-    _Format("an EHT CSV file in UTF-8", is_eht_csv, read_eht_csv),
-)
+def read(*paths: str | Path, **options: Any) -> Visibilities:
+    """Read files of one target into memory. `options` are those of `ReadingOptions`."""
+    return Visibilities.concatenate(list(stream(paths, ReadingOptions.of(**options))))
 
 
-def read(*paths: str | Path) -> Visibilities:
-    """Read one or more files of one target, and keep their usable rows."""
+def stream(paths: Sequence[str | Path], options: ReadingOptions) -> Iterator[Visibilities]:
+    """The usable rows of the files, chunk by chunk, about the first phase centre among them."""
     if not paths:
         raise ScoreimgError("name at least one visibility file")
-    parts = [_read_one(Path(path)) for path in paths]
-    for (path, part), (other_path, other) in combinations(zip(paths, parts, strict=True), 2):
-        if part.target.differs_from(other.target):
-            raise ScoreimgError(
-                f"{path} holds {part.target}, but {other_path} holds {other.target}; "
-                "image one source at a time"
-            )
-    return Visibilities.concatenate(parts)
+    if len({Path(path).resolve() for path in paths}) < len(paths):
+        raise ScoreimgError("a file is named twice, which would count its data twice")
+    seen: dict[Target, str | Path] = {}
+    for number, path in enumerate(paths):
+        for chunk in _usable_chunks(Path(path), options):
+            for target, other in seen.items():
+                if target.differs_from(chunk.target):
+                    raise ScoreimgError(
+                        f"{other} holds {target}, but {path} holds {chunk.target}; "
+                        "image one source at a time"
+                    )
+            seen.setdefault(chunk.target, path)
+            window = np.zeros(len(chunk), int) if chunk.window is None else chunk.window
+            chunk = replace(chunk, window=window + number * WINDOWS_A_FILE)
+            if chunk.target.located:
+                chunk = chunk.centred_on(next(target for target in seen if target.located))
+            yield chunk
 
 
-def _read_one(path: Path) -> Visibilities:
+def _usable_chunks(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
+    usable = 0
+    for chunk in _chunks(path, options):
+        chunk = _completed(chunk.without_junk(), options)
+        usable += len(chunk)
+        yield chunk
+    if not usable:
+        chosen = " among the windows and channels chosen" if options.spw else ""
+        raise ScoreimgError(f"{path}: holds no finite visibility with a positive weight{chosen}")
+
+
+def _chunks(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
+    """A format is known by its first bytes, since users name files as they please."""
+    if path.is_dir():
+        with reading(path, "a Measurement Set"):
+            yield from read_measurement_set(path, options)
+        return
     with reading(path, "a file"), path.open("rb") as file:
         start = file.read(4096)
     if not start:
         raise ScoreimgError(f"{path}: the file is empty")
-    for each in _FORMATS:
-        if each.recognises(start):
-            with reading(path, each.kind):
-                return each.read(path).usable()
-    raise ScoreimgError(f"{path}: is not {' or '.join(each.kind for each in _FORMATS)}")
+    if options.field or options.spw or options.column:
+        raise ScoreimgError(f"{path}: --field, --spw and --column need a Measurement Set")
+    if start.startswith(b"PK"):
+        with reading(path, "an npz file"):
+            yield read_npz(path, options)
+    elif start.startswith(b"SIMPLE"):
+        with reading(path, "UVFITS"):
+            yield read_uvfits(path)
+    elif is_eht_csv(start):
+        with reading(path, "an EHT CSV file in UTF-8"):
+            yield read_eht_csv(path)
+    else:
+        with reading(path, "a Measurement Set, UVFITS, npz or a text table in UTF-8"):
+            yield read_text(path, options)
+
+
+def _completed(vis: Visibilities, options: ReadingOptions) -> Visibilities:
+    target = vis.target
+    if options.phase_centre:
+        if target.located:
+            raise ScoreimgError(f"the data give their phase centre ({target}); omit --phase-centre")
+        try:
+            place = SkyCoord(options.phase_centre)
+        except (ValueError, TypeError):
+            raise ScoreimgError(
+                "--phase-centre needs units, as in '16h49m15s -14d22m09s'"
+            ) from None
+        target = Target(target.name, place.ra.deg, place.dec.deg)
+    return replace(vis, target=target, dish_m=options.dish or vis.dish_m)

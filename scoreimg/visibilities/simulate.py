@@ -52,18 +52,15 @@ def track(
     return Visibilities(u.ravel(), v.ravel(), np.zeros(u.size, complex), np.ones(u.size))
 
 
-def observe(
-    image: np.ndarray, sky: Sky, coverage: Visibilities, rng: Generator, noise_jy: float | None
-) -> Visibilities:
-    """`coverage` with the visibilities of `image`, and noise that matches the weights.
+def with_depth(vis: Visibilities, noise_jy: float) -> Visibilities:
+    """Scale the weights so that `noise_jy` is the error of a point source's flux."""
+    return replace(vis, weight=vis.weight / (vis.weight.sum() * noise_jy**2))
 
-    With `noise_jy`, the weights are first scaled so that it is the error of a point source's flux.
-    """
-    weight = coverage.weight
-    if noise_jy is not None:
-        weight = weight / (weight.sum() * noise_jy**2)
-    vis = predict(image, sky, coverage.u, coverage.v) + thermal_noise(weight, rng)
-    return replace(coverage, vis=vis, weight=weight)
+
+def observe(image: np.ndarray, sky: Sky, coverage: Visibilities, rng: Generator) -> Visibilities:
+    """`coverage` with the visibilities of `image`, and noise that matches the weights."""
+    clean = predict(image, sky, coverage.u, coverage.v)
+    return replace(coverage, vis=clean + thermal_noise(coverage.weight, rng))
 
 
 def thermal_noise(weight: np.ndarray, rng: Generator) -> np.ndarray:

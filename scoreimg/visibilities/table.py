@@ -18,6 +18,8 @@ class Target:
     name: str = ""
     ra_deg: float = 0.0
     dec_deg: float = 0.0
+    frame: str = "ICRS"
+    """ICRS or FK5."""
 
     def __str__(self) -> str:
         place = f" at ({self.ra_deg:.5f}°, {self.dec_deg:.5f}°)" if self.located else ""
@@ -27,12 +29,21 @@ class Target:
     def located(self) -> bool:
         return bool(self.ra_deg or self.dec_deg)
 
+    def offset_rad(self, other: Self) -> tuple[float, float]:
+        """How far `other` lies to the East and to the North, for places arcseconds apart."""
+        east_deg = (other.ra_deg - self.ra_deg + 180) % 360 - 180
+        east_deg *= math.cos(math.radians(self.dec_deg))
+        return math.radians(east_deg), math.radians(other.dec_deg - self.dec_deg)
+
+    def moved(self, east_rad: float, north_rad: float) -> Self:
+        """The inverse of `offset_rad`."""
+        ra_deg = self.ra_deg + math.degrees(east_rad) / math.cos(math.radians(self.dec_deg))
+        return replace(self, ra_deg=ra_deg % 360, dec_deg=self.dec_deg + math.degrees(north_rad))
+
     def differs_from(self, other: Self) -> bool:
         """Positions decide, to an arcsecond, since a source has many names; else names do."""
         if self.located and other.located:
-            east_deg = (self.ra_deg - other.ra_deg + 180) % 360 - 180
-            east_deg *= math.cos(math.radians(self.dec_deg))
-            return math.hypot(east_deg, self.dec_deg - other.dec_deg) > 1 / 3600
+            return math.hypot(*self.offset_rad(other)) > math.radians(1 / 3600)
         names = {re.sub(r"[\s_*]", "", each.name).casefold() for each in (self, other)}
         return len(names - {""}) > 1
 
@@ -54,9 +65,12 @@ class Visibilities:
     station1: np.ndarray | None = None
     """The name of each baseline's first station."""
     station2: np.ndarray | None = None
+    window: np.ndarray | None = None
+    """A number for each spectral window of each observation, as their weights err differently."""
     target: Target = field(default_factory=Target)
+    dish_m: float | None = None
     dropped: int = 0
-    """Rows left out because they were not finite or had no positive weight."""
+    """Rows left out because they were flagged, not finite, without weight, or repeats."""
 
     def __post_init__(self) -> None:
         shapes = {name: column.shape for name, column in self._columns().items()}
@@ -78,16 +92,33 @@ class Visibilities:
         """The length of each baseline, in wavelengths."""
         return np.hypot(self.u, self.v)
 
-    def usable(self) -> Self:
+    def baseline_quantile(self, shares: Sequence[float]) -> np.ndarray:
+        """The lengths below which lie these shares of the weight, counting no zero spacing."""
+        weight = self.weight * (self.baseline > 0) + 1e-300
+        return np.quantile(self.baseline, shares, weights=weight, method="inverted_cdf")
+
+    def without_junk(self) -> Self:
         """Drop and count the rows that are not finite or have no positive weight."""
         good = self.weight > 0
         for column in (self.u, self.v, self.vis, self.weight):
             good &= np.isfinite(column)
-        if not good.any():
-            raise ScoreimgError("holds no finite visibility with a positive weight")
         if good.all():
             return self
         return replace(self[good], dropped=self.dropped + int((~good).sum()))
+
+    def usable(self) -> Self:
+        """`without_junk`, refusing a table that holds nothing else."""
+        if not len(kept := self.without_junk()):
+            raise ScoreimgError("holds no finite visibility with a positive weight")
+        return kept
+
+    def centred_on(self, target: Target) -> Self:
+        """The same sky, about a nearby phase centre."""
+        east, north = self.target.offset_rad(target)
+        if not (east or north):
+            return self
+        turn = np.exp(-2j * np.pi * (self.u * east + self.v * north))
+        return replace(self, vis=self.vis * turn, target=target)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -97,5 +128,6 @@ class Visibilities:
         return cls(
             **{name: np.concatenate([table[name] for table in tables]) for name in shared},
             target=max((part.target for part in parts), key=lambda t: (t.located, bool(t.name))),
+            dish_m=next((part.dish_m for part in parts if part.dish_m), None),
             dropped=sum(part.dropped for part in parts),
         )

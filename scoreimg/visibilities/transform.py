@@ -16,6 +16,15 @@ def predict(images: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> np.nd
     return finufft.nufft2d2(*sky.phase_steps(u, v), images, isign=1, **_settings())
 
 
+def predict_points(
+    places: np.ndarray, fluxes: np.ndarray, u: np.ndarray, v: np.ndarray
+) -> np.ndarray:
+    """The visibilities of point sources at `places` (source, 2), in radians East and North."""
+    east, north = np.ascontiguousarray(2 * np.pi * places.T)
+    u, v = np.ascontiguousarray(u), np.ascontiguousarray(v)
+    return finufft.nufft2d3(east, north, fluxes.astype(complex), u, v, isign=1, **_settings())
+
+
 def back_project(values: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> np.ndarray:
     """The adjoint of `predict` for real images: Re Σ value · exp(−2πi(ul + vm))."""
     values = np.ascontiguousarray(values, dtype=complex)

@@ -10,7 +10,8 @@ from scipy import ndimage, signal
 
 import scoreimg
 from scoreimg.visibilities.table import Target
-from tests.truths import blob_observation, fourier_matrix, gaussian_source
+from scoreimg.visibilities.transform import predict
+from tests.truths import blob_observation, gaussian_source
 
 QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
 
@@ -50,7 +51,7 @@ def test_files_hold_the_samples_and_their_statistics(tmp_path):
         result.save(tmp_path)
 
 
-def test_emission_outside_the_field_is_reported_as_a_bad_fit():
+def test_bright_emission_outside_the_field_is_reported_as_a_bad_fit():
     vis = blob_observation()
     assert not scoreimg.sample_posterior(vis, **QUICK).fit.disagreements
     vis = replace(vis, vis=vis.vis + gaussian_source(vis.u, vis.v, 0.02, 900, 0, 5))
@@ -71,30 +72,34 @@ def test_pure_noise_gives_an_empty_image():
     assert not result.fit.disagreements
 
 
-def test_hd142527_matches_clean_and_predicts_held_out_data(real_data):
+def test_hd142527_predicts_held_out_visibilities(real_data):
+    """Each fifth in turn: the χ² of any one of them scatters by 0.03."""
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
-    held = np.random.default_rng(0).permutation(len(vis)) < len(vis) // 5
-    result = scoreimg.sample_posterior(vis[~held], samples=8)
-    sky, test, mean = result.sky, vis[held], result.samples.mean(0)
-    parts = zip(np.array_split(test.u, 16), np.array_split(test.v, 16), strict=True)
-    model = np.concatenate(
-        [fourier_matrix(sky.size, sky.pixel_rad, *p) @ mean.ravel() for p in parts]
-    )
-    chi2 = np.mean(test.weight / 2.0**2 * np.abs(test.vis - model) ** 2) / 2
+    fifth = np.random.default_rng(0).permutation(len(vis)) * 5 // len(vis)
+    chi2 = []
+    for held in range(5):
+        result, test = scoreimg.sample_posterior(vis[fifth != held], samples=4), vis[fifth == held]
+        model = predict(result.samples.mean(0), result.sky, test.u, test.v)
+        chi2.append(np.mean(test.weight / 2.0**2 * np.abs(test.vis - model) ** 2) / 2)
+    print(chi2)
+    assert np.mean(chi2) < 1.06
 
+
+def test_hd142527_is_the_horseshoe_that_clean_finds(real_data):
+    result = scoreimg.sample_posterior(
+        scoreimg.read(real_data / "alma/hd142527/band9.npz"), samples=8
+    )
     clean, header = fits.getdata(real_data / "alma/hd142527/band9_tclean.fits", header=True)
-    clean, pixel_deg = clean.squeeze(), np.degrees(sky.pixel_rad)
+    clean, pixel_deg = clean.squeeze(), np.degrees(result.sky.pixel_rad)
     north, west = (np.indices((41, 41)) - 20) * pixel_deg
     along = (north - 1j * west) * np.exp(-1j * np.radians(header["BPA"]))
     beam = 16.0 ** -((along.real / header["BMAJ"]) ** 2 + (along.imag / header["BMIN"]) ** 2)
     places = (np.indices(clean.shape) - (header["CRPIX1"] - 1)) * header["CDELT2"] / pixel_deg
-    blurred = ndimage.map_coordinates(
-        signal.fftconvolve(result.median, beam, "same"), places + sky.size // 2
-    )
+    blurred = signal.fftconvolve(result.median, beam, "same")
+    blurred = ndimage.map_coordinates(blurred, places + result.sky.size // 2)
     correlation = np.corrcoef(blurred.ravel(), clean.ravel())[0, 1]
-    print(sky, result.flux_jy, chi2, correlation)
-    assert chi2 < 1.06
+    print(result.sky, result.flux_jy, correlation)
     assert correlation > 0.98
     assert result.plan.noise.scale == pytest.approx(2.0, abs=0.1)
-    north_half, south_half = np.split(blurred[::-1], 2)
-    assert north_half.sum() > 2 * south_half.sum()
+    south, north = np.split(blurred, 2)
+    assert north.sum() > 2 * south.sum()

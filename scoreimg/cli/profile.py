@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import scoreimg
+from scoreimg.cli.command import Overwrite, command
+from scoreimg.options.profile import ProfileOptions
+
+
+@command(ProfileOptions)
+def profile(
+    folder: Annotated[Path, typer.Argument(help="The output of sample-posterior.")],
+    out: Annotated[Path | None, typer.Option(help="Default: FOLDER/profile.")] = None,
+    overwrite: Overwrite = False,
+    **options: Any,
+) -> None:
+    """Measure a disk's geometry, radial profile, rings and gaps, with errors."""
+    from scoreimg.products.profile import Profile
+    from scoreimg.products.report import summary_rows
+
+    out = out or folder / "profile"
+    if out.resolve() == folder.resolve():
+        raise scoreimg.ScoreimgError("--out must differ from FOLDER, whose report it would replace")
+    Profile.check(out, overwrite)
+    result = scoreimg.profile(folder, **options)
+    result.save(out, overwrite)
+    for name, value in summary_rows(result.summary() | {"settings": {}}):
+        typer.echo(f"{name}: {value}")
+    typer.echo(f"Open {out / 'report.html'}")
+
+
+app = profile

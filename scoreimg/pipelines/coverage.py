@@ -1,0 +1,97 @@
+"""Draw skies, observe them, sample, and ask whether the error bars held."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from tqdm import trange
+
+from scoreimg.analysis.coverage import calibration, measure
+from scoreimg.hardware import best_device
+from scoreimg.options.imaging import PlanOptions
+from scoreimg.options.simulation import CoverageOptions
+from scoreimg.pipelines.image import make_sampler
+from scoreimg.pipelines.simulate import coverage_of
+from scoreimg.planning.grid import coarsest_pixel
+from scoreimg.planning.plan import make_plan
+from scoreimg.posterior.draw import draw
+from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.ridge import ridge_estimate
+from scoreimg.priors.datasets import SIMULATOR, open_dataset
+from scoreimg.priors.diffusion import Noise, sample_prior
+from scoreimg.priors.disks import visible_disk
+from scoreimg.priors.prior import Prior
+from scoreimg.priors.store import load_prior
+from scoreimg.products.coverage import Coverage
+from scoreimg.sky import MAS, Sky
+from scoreimg.visibilities.simulate import observe
+from scoreimg.visibilities.table import Visibilities
+
+log = logging.getLogger(__name__)
+
+_DEFAULT_SIZE, _DEFAULT_PEAK_SIGMA = 64, 10
+
+
+def coverage(**options: Any) -> Coverage:
+    """Test a prior and a method on a coverage. `options` are those of `CoverageOptions`."""
+    settings, device = CoverageOptions.of(**options), best_device()
+    prior = load_prior(settings.prior)
+    vis, sky, peak = _observation(settings)
+    draw_sky = _source_of_skies(settings, prior, sky.size, device)
+    trials, chi2, errors = [], [], []
+    for index in trange(settings.trials, desc="Trials", disable=None):
+        rng = np.random.default_rng([settings.seed, index])
+        truth, other = peak * draw_sky(rng), peak * draw_sky(rng)
+        observed = observe(truth, sky, vis, rng)
+        likelihood = Likelihood.of([observed], sky)
+        estimate, scale = ridge_estimate(likelihood)
+        sampler = make_sampler([observed], sky, likelihood, scale, prior, settings, device)
+        seed = int(rng.integers(2**62))
+        samples = scale * draw(sampler, settings.samples, sky.size, seed, device, progress=False)
+        trials.append(measure(truth, samples.numpy(), estimate, other, rng))
+        chi2.append(float(likelihood.chi2(samples).mean()))
+        errors.append(np.linalg.norm(samples.mean(0).numpy() - truth) / np.linalg.norm(truth))
+    run = {
+        "median_chi2": float(np.median(chi2)),
+        "worst_chi2": max(chi2),
+        "median_relative_error": float(np.median(errors)),
+        "size": sky.size,
+        "pixel_mas": sky.pixel_rad / MAS,
+        "peak_jy": peak,
+        "point_source_noise_jy": vis.weight.sum() ** -0.5,
+        "settings": settings.model_dump(mode="json"),
+    }
+    result = Coverage(calibration(trials), run)
+    log.info(result.calibration.verdict)
+    return result
+
+
+def _observation(settings: CoverageOptions) -> tuple[Visibilities, Sky, float]:
+    """The coverage with honest weights, the grid, and the skies' peak in Jy/pixel."""
+    vis = coverage_of(settings)
+    if not settings.like:
+        sky = Sky(settings.size or _DEFAULT_SIZE, settings.pixel or coarsest_pixel(vis))
+        return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * vis.weight.sum() ** -0.5
+    given = settings.model_dump(include={"pixel", "size"})
+    plan = make_plan(vis, PlanOptions.of(**given, noise_scale=1 if settings.noise else None))
+    return plan.noise.applied_to(vis), plan.sky, settings.peak or plan.flux_scale_jy
+
+
+def _source_of_skies(
+    settings: CoverageOptions, prior: Prior, size: int, device: torch.device
+) -> Callable[[Generator], np.ndarray]:
+    """Skies with a peak of 1."""
+    if settings.truths == SIMULATOR:
+        return lambda rng: visible_disk(rng, size)
+    if settings.truths != "prior":
+        images = open_dataset(settings.truths).training
+        return lambda rng: images.draw(rng, size).numpy()
+
+    def from_prior(rng: Generator) -> np.ndarray:
+        image = sample_prior(prior, Noise(int(rng.integers(2**62)), [0], size, device))[0]
+        return (image / image.max()).cpu().numpy()
+
+    return from_prior

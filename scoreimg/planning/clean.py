@@ -1,0 +1,111 @@
+"""Detect patches of emission with Högbom's CLEAN, which needs no trust in the weights."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from scoreimg.sky import Sky
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.transform import back_project, predict_points
+
+_TAPER_PIXELS = 1.5  # the standard deviation of the blur that keeps the beam wider than a pixel
+# In units of the residual's robust rms. CLEAN has to go deep, or sidelobes pass for sources.
+_CLEANED_TO, _DETECTED_AT, _CONNECTED_AT = 3.3, 8.0, 2.0
+_GAIN, _ROUNDS, _COMPONENTS_A_ROUND = 0.15, 100, 50
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    """Connected emission, as point components. Angles are radians from the phase centre."""
+
+    places: np.ndarray
+    """(component, 2): East and North."""
+    fluxes: np.ndarray
+    pixel_rad: float
+    beam_rad: float
+    """The standard deviation of the beam that saw it."""
+    depth: float
+    """Its peak over the noise."""
+
+    @classmethod
+    def joined(cls, patches: list[Self]) -> Self:
+        return replace(
+            max(patches, key=lambda patch: patch.depth),
+            places=np.concatenate([patch.places for patch in patches]),
+            fluxes=np.concatenate([patch.fluxes for patch in patches]),
+        )
+
+    @property
+    def flux_jy(self) -> float:
+        return float(self.fluxes.sum())
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        bright = self.places[self.fluxes > 0]
+        east, north = (bright.min(0) + bright.max(0)) / 2
+        return float(east), float(north)
+
+    @property
+    def reach(self) -> float:
+        return self.reach_from(*self.centre)
+
+    def reach_from(self, east: float, north: float) -> float:
+        """The half-width of the square about a place that holds the patch, with a margin."""
+        bright = self.places[self.fluxes > 0]
+        half_width = np.abs(bright - self.centre).max() + self.beam_rad / 2
+        # The shallower the image, the more of the outskirts lies below its noise.
+        margin = half_width * (0.05 + 4.5 / np.sqrt(self.depth)) + self.beam_rad / 2
+        return float(np.abs(bright - (east, north)).max() + margin)
+
+    def visibilities(self, vis: Visibilities) -> np.ndarray:
+        return predict_points(self.places, self.fluxes, vis.u, vis.v)
+
+
+def detect(vis: Visibilities, sky: Sky, centre: tuple[float, float] = (0, 0)) -> list[Patch]:
+    """The patches on a grid about `centre`."""
+    blur = 2 * np.pi * _TAPER_PIXELS * sky.pixel_rad
+    vis = vis[blur * vis.baseline < 5].centred_on(vis.target.moved(*centre))
+    if not len(vis):
+        return []
+    weight = vis.weight * np.exp(-0.5 * (blur * vis.baseline) ** 2)
+    weight /= weight.sum()
+    beam = back_project(weight, replace(sky, size=2 * sky.size), vis.u, vis.v)
+    model, residual, noise = _clean(back_project(weight * vis.vis, sky, vis.u, vis.v), beam)
+    lobes, _ = ndimage.label(beam > 0.5)
+    width = np.sqrt((lobes == lobes[sky.size, sky.size]).sum() / (2 * np.pi * np.log(2)))
+    restored = residual + 2 * np.pi * width**2 * ndimage.gaussian_filter(
+        model, width, mode="constant"
+    )
+    # Calibration errors make false peaks about as high as the false holes are deep.
+    threshold = max(_DETECTED_AT * noise, -1.5 * restored.min())
+    islands, _ = ndimage.label(restored > _CONNECTED_AT * noise)
+    patches = []
+    for island in np.unique(islands[restored > threshold]):
+        rows, columns = np.nonzero((islands == island) & (model != 0))
+        places = np.stack([sky.east_rad[columns], sky.north_rad[rows]], 1) + centre
+        depth = restored[islands == island].max() / noise
+        patches.append(
+            Patch(places, model[rows, columns], sky.pixel_rad, width * sky.pixel_rad, depth)
+        )
+    return [patch for patch in patches if patch.flux_jy > 0]
+
+
+def _clean(dirty: np.ndarray, beam: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+    """The components, what is left, and its rms."""
+    n = len(dirty)
+    residual, beam, model = dirty.astype(np.float32), beam.astype(np.float32), np.zeros_like(dirty)
+    floor = 1e-4 * np.abs(dirty).max()
+    for _ in range(_ROUNDS):
+        noise = max(1.4826 * float(np.median(np.abs(residual))), floor)
+        if np.abs(residual).max() <= _CLEANED_TO * noise:
+            break
+        for _ in range(_COMPONENTS_A_ROUND):
+            row, column = divmod(int(np.abs(residual).argmax()), n)
+            if abs(residual[row, column]) <= _CLEANED_TO * noise:
+                break
+            flux = _GAIN * residual[row, column]
+            model[row, column] += flux
+            residual -= flux * beam[n - row : 2 * n - row, n - column : 2 * n - column]
+    return model, residual, noise

@@ -1,0 +1,107 @@
+"""The radial profile of a disk, and the files that it becomes."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from astropy.table import Table
+from matplotlib.figure import Figure
+
+from scoreimg.analysis.disk import Feature, Geometry
+from scoreimg.analysis.flux import brightness_temperature
+from scoreimg.analysis.intervals import mean_and_std, percentiles
+from scoreimg.files import Result
+from scoreimg.products.fits import StoredSamples, image_hdu
+from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.report import Section, write_report
+from scoreimg.sky import ARCSEC, MAS
+
+
+@dataclass(frozen=True, eq=False)
+class Profile(Result):
+    FILES = (
+        "profile.csv",
+        "profile.png",
+        "asymmetry.fits",
+        "asymmetry_sigma.fits",
+        "summary.json",
+        "report.html",
+    )
+
+    stored: StoredSamples
+    geometries: list[Geometry]
+    radii_rad: np.ndarray
+    brightness: np.ndarray
+    """(sample, radius), in Jy/sr."""
+    features: list[Feature]
+    asymmetry: np.ndarray
+    """(sample, y, x), in Jy/pixel."""
+    aperture_jy: np.ndarray | None
+    settings: dict[str, Any]
+
+    def summary(self) -> dict[str, Any]:
+        inclination, angle, east, north = np.array(self.geometries).T
+        fitted = {
+            "inclination_deg": inclination,
+            "position_angle_deg": angle,
+            "centre_east_mas": east / MAS,
+            "centre_north_mas": north / MAS,
+        }
+        if self.aperture_jy is not None:
+            fitted["aperture_flux_jy"] = self.aperture_jy
+        summary: dict[str, Any] = {name: mean_and_std(each) for name, each in fitted.items()}
+        for kind in ("ring", "gap"):
+            radii = [each.radius_rad / MAS for each in self.features if each.kind == kind]
+            summary[f"{kind}_radii_mas"] = {str(n): mean_and_std(r) for n, r in enumerate(radii, 1)}
+        return {**summary, "settings": self.settings}
+
+    def table(self) -> Table:
+        """The 16th, 50th and 84th percentiles at each radius."""
+        bands = {"jy_per_arcsec2": percentiles(self.brightness) * ARCSEC**2}
+        if frequency_hz := self.stored.frequency_hz:
+            bands["kelvin"] = brightness_temperature(percentiles(self.brightness), frequency_hz)
+        columns = {
+            f"{unit}_{share}": band[row]
+            for unit, band in bands.items()
+            for row, share in enumerate((16, 50, 84))
+        }
+        return Table({"radius_mas": self.radii_rad / MAS, **columns})
+
+    def write(self, scratch: Path) -> None:
+        sky, target, table = self.stored.sky, self.stored.target, self.table()
+        table.write(scratch / "profile.csv")
+        mean = self.asymmetry.mean(0)
+        sigma = mean / self.asymmetry.std(0, ddof=1).clip(1e-30)
+        image_hdu(mean, sky, target).writeto(scratch / "asymmetry.fits")
+        image_hdu(sigma, sky, target, "").writeto(scratch / "asymmetry_sigma.fits")
+        figure = self._plot(table)
+        figure.savefig(scratch / "profile.png")
+        panels = [
+            Panel("Not axisymmetric", 1e3 * mean, "mJy/pixel", signed=True),
+            Panel("Its significance", sigma, "σ", signed=True),
+        ]
+        sections = [
+            Section("Radial profile", "The median and 68% band; lines mark the rings.", figure),
+            Section("Asymmetry", "Each sample less its own profile.", draw_panels(panels, sky)),
+        ]
+        write_report(scratch, f"Profile of {target.name or 'the disk'}", self.summary(), sections)
+
+    def _plot(self, table: Table) -> Figure:
+        labels = {
+            "jy_per_arcsec2": "Brightness (Jy/arcsec²)",
+            "kelvin": "Brightness temperature (K)",
+        }
+        units = [unit for unit in labels if f"{unit}_50" in table.colnames]
+        figure = Figure(figsize=(8, 3 * len(units)), layout="constrained")
+        for row, unit in enumerate(units, 1):
+            axes = figure.add_subplot(
+                len(units), 1, row, xlabel="Radius (mas)", ylabel=labels[unit]
+            )
+            axes.fill_between(
+                table["radius_mas"], table[f"{unit}_16"], table[f"{unit}_84"], alpha=0.4
+            )
+            axes.plot(table["radius_mas"], table[f"{unit}_50"], lw=1)
+            for ring in (each for each in self.features if each.kind == "ring"):
+                axes.axvline(ring.radius_rad.mean() / MAS, color="grey", lw=0.5)
+        return figure

@@ -1,0 +1,158 @@
+"""Measurement Sets, streamed through python-casacore."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.constants import speed_of_light
+
+from scoreimg.errors import ScoreimgError
+from scoreimg.options.reading import ReadingOptions
+from scoreimg.visibilities.hands import stokes_i
+from scoreimg.visibilities.table import Target, Visibilities
+
+VALUES_A_CHUNK = 1_000_000
+_ROWS_A_QUERY = 2_000_000
+_STOKES_I, _PARALLEL_HANDS = 1, (5, 8, 9, 12)  # RR, LL, XX, YY
+_FRAMES = {"J2000": "FK5", "ICRS": "ICRS"}
+_SETUP = ("FIELD_ID", "OBSERVATION_ID", "DATA_DESC_ID")
+
+
+def read_measurement_set(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
+    """One row for each cross-correlation and channel, in chunks of bounded size."""
+    try:
+        from casacore.tables import table
+    except ImportError as error:
+        raise ScoreimgError("needs python-casacore; install it, or export UVFITS") from error
+
+    def subtable(name: str) -> Any:
+        return table(str(path / name), ack=False, lockoptions="autonoread")
+
+    with subtable("") as main:
+        column = _data_column(main, options.column)
+        setups = {
+            tuple(setup) for part in _parts(main) for setup in _setups_of_rows(part)[0].tolist()
+        }
+        targets = _targets(subtable("FIELD"), {setup[0] for setup in setups}, options.field)
+        described, windows, polarisations = map(
+            subtable, ("DATA_DESCRIPTION", "SPECTRAL_WINDOW", "POLARIZATION")
+        )
+        dishes = subtable("ANTENNA").getcol("DISH_DIAMETER")
+        for part in _parts(main):
+            distinct, setup_of_row = _setups_of_rows(part)
+            for index, (field, observation, description) in enumerate(distinct.tolist()):
+                window = described.getcell("SPECTRAL_WINDOW_ID", description)
+                frequency_hz = windows.getcell("CHAN_FREQ", window)
+                channels = chosen_channels(options.spw, window, len(frequency_hz))
+                if field not in targets or not channels.any():
+                    continue
+                codes = polarisations.getcell(
+                    "CORR_TYPE", described.getcell("POLARIZATION_ID", description)
+                )
+                hands = (
+                    codes == _STOKES_I if _STOKES_I in codes else np.isin(codes, _PARALLEL_HANDS)
+                )
+                if not hands.any():
+                    raise ScoreimgError(f"window {window} has neither Stokes I nor a parallel hand")
+                rows = np.flatnonzero(setup_of_row == index)
+                for some in np.array_split(rows, 1 + len(rows) * len(channels) // VALUES_A_CHUNK):
+                    with part.selectrows(some) as chunk:
+                        first, second = chunk.getcol("ANTENNA1"), chunk.getcol("ANTENNA2")
+                        columns = _columns(chunk, column, frequency_hz, channels, hands)
+                    vis = Visibilities(
+                        **columns,
+                        window=np.full(len(columns["u"]), 1000 * observation + window),
+                        target=targets[field],
+                        dish_m=float(np.median(dishes[first])) or None,
+                    )
+                    crossed = first != second
+                    yield vis if crossed.all() else vis[crossed.repeat(channels.sum())]
+
+
+def chosen_channels(spw: str | None, window: int, count: int) -> np.ndarray:
+    """A mask over a window's channels, from a selection in CASA's syntax."""
+
+    def covers(spans: str, numbers: np.ndarray | int) -> Any:
+        ends = (span.split("~") for span in spans.split(";"))
+        return np.any([(int(end[0]) <= numbers) & (numbers <= int(end[-1])) for end in ends], 0)
+
+    chosen = np.zeros(count, bool)
+    for windows, _, channels in (each.partition(":") for each in (spw or "*").split(",")):
+        if windows == "*" or covers(windows, window):
+            chosen |= covers(channels, np.arange(count)) if channels else True
+    return chosen
+
+
+def _parts(main: Any) -> Iterator[Any]:
+    for start in range(0, main.nrows(), _ROWS_A_QUERY):
+        with main.selectrows(np.arange(start, min(start + _ROWS_A_QUERY, main.nrows()))) as part:
+            yield part
+
+
+def _setups_of_rows(part: Any) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct rows of _SETUP, and which of them each row has."""
+    ids = [part.getcol(name).clip(0) for name in _SETUP]
+    shape = [each.max() + 1 for each in ids]
+    distinct, inverse = np.unique(np.ravel_multi_index(ids, shape), return_inverse=True)
+    return np.stack(np.unravel_index(distinct, shape), 1), inverse
+
+
+def _data_column(main: Any, choice: str | None) -> str:
+    corrected = "CORRECTED_DATA" in main.colnames()
+    if choice == "corrected" and not corrected:
+        raise ScoreimgError("has no CORRECTED_DATA; leave out --column")
+    return "CORRECTED_DATA" if corrected and choice != "data" else "DATA"
+
+
+def _targets(fields: Any, used: set[int], choice: str | None) -> dict[int, Target]:
+    names = {index: fields.getcell("NAME", index) for index in sorted(used)}
+    listing = ", ".join(f"{index}: {name}" for index, name in names.items())
+    wanted = [i for i, name in names.items() if choice is None or choice.lower() == name.lower()]
+    wanted = wanted or [index for index in names if choice == str(index)]
+    if not wanted:
+        raise ScoreimgError(f"has no data for the field '{choice}'; its fields are {listing}")
+    targets = {}
+    for index in wanted:
+        ra, dec = np.degrees(fields.getcell("PHASE_DIR", index)[0])
+        targets[index] = Target(names[index], ra % 360, dec, _frame(fields, index))
+    if any(target.differs_from(targets[wanted[0]]) for target in targets.values()):
+        raise ScoreimgError(f"holds several fields ({listing}); choose one with --field")
+    return targets
+
+
+def _frame(fields: Any, index: int) -> str:
+    measure = fields.getcolkeyword("PHASE_DIR", "MEASINFO")
+    name = measure.get("Ref")
+    if "VarRefCol" in measure:
+        code = fields.getcell(measure["VarRefCol"], index)
+        name = measure["TabRefTypes"][list(measure["TabRefCodes"]).index(code)]
+    if name not in _FRAMES:
+        raise ScoreimgError(f"has its phase centre in {name}; convert it to ICRS or J2000")
+    return _FRAMES[name]
+
+
+def _columns(
+    chunk: Any, column: str, frequency_hz: np.ndarray, channels: np.ndarray, hands: np.ndarray
+) -> dict[str, Any]:
+    def cube(name: str) -> np.ndarray:
+        values = chunk.getcol(name)
+        values = values if channels.all() else values[:, channels]
+        return values if hands.all() else values[..., hands]
+
+    if "WEIGHT_SPECTRUM" in chunk.colnames() and chunk.iscelldefined("WEIGHT_SPECTRUM", 0):
+        weight = cube("WEIGHT_SPECTRUM")
+    else:
+        weight = chunk.getcol("WEIGHT")[:, None, hands]
+    flagged = cube("FLAG") | chunk.getcol("FLAG_ROW")[:, None, None]
+    vis, weight = stokes_i(cube(column), np.where(flagged, 0, weight))
+    u_m, v_m, _ = chunk.getcol("UVW").T
+    per_metre = frequency_hz[channels] / speed_of_light
+    return {
+        "u": np.outer(u_m, per_metre).ravel(),
+        "v": np.outer(v_m, per_metre).ravel(),
+        "vis": vis.ravel(),
+        "weight": weight.ravel(),
+        "frequency_hz": np.tile(frequency_hz[channels], len(u_m)),
+        "time_mjd": (chunk.getcol("TIME") / 86400).repeat(channels.sum()),
+    }

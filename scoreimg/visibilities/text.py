@@ -1,0 +1,111 @@
+"""The text tables of frank, galario and uvplot: u, v, real part, imaginary part and weight."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from astropy import units
+
+from scoreimg.errors import ScoreimgError
+from scoreimg.options.reading import ReadingOptions
+from scoreimg.visibilities.bare import bare_table
+from scoreimg.visibilities.table import Visibilities
+
+_USUAL_ORDER = ["u", "v", "re", "im", "weight"]
+_NAME = re.compile(
+    r"(?<![a-z])(u|v|re|im|weight|wgt|wt|w|sigma|err)(?:al|aginary|ag|or|s|u|v)?(?![a-z])"
+    r"(?:[ _]?\(?v(?:is)?\)|_?vis)?(?:\s*[\[(]([^\])]*)[\])]|_([a-zλ]+))?",
+    re.I,
+)
+_SYNONYMS = {"wgt": "weight", "wt": "weight", "err": "sigma"}
+_UV_UNIT = re.compile(r"(?P<m>m|met(er|re)s?)|(?P<prefix>[km]?)(ilo|ega)? ?(lambda|λ|wavelengths?)")
+_NUMBER = r"(\d+\.?\d*(?:e[-+]?\d+)?)"
+
+
+def read_text(path: Path, options: ReadingOptions) -> Visibilities:
+    text = path.read_text(encoding="utf-8-sig").replace("−", "-")
+    lines = text.translate(str.maketrans(',;|"\t', "     ")).splitlines()
+    first = next((n for n, line in enumerate(lines) if _is_row(line)), None)
+    if first is None:
+        raise ScoreimgError("is not a Measurement Set, UVFITS, npz, or a table of numbers")
+    header, values = lines[:first], _numbers(lines, first)
+    names, stated = _column_names(header, values.shape[1])
+    column = dict(zip(names, values.T, strict=True))
+
+    def in_jy(name: str, power: int = 1) -> np.ndarray:
+        flux = re.search(r"(?<![a-z])([muµ]?)jy", stated.get(name, ""), re.I)
+        prefix = flux[1].lower().replace("µ", "u") if flux else ""
+        return column[name] * units.Unit(f"{prefix}Jy").to("Jy") ** power
+
+    with np.errstate(divide="ignore"):
+        weight = in_jy("weight", -2) if "weight" in column else in_jy("sigma").clip(0) ** -2
+    unit = _uv_unit(stated.get("u", ""))
+    if unit and options.uv_unit not in (None, unit):
+        raise ScoreimgError(f"gives u and v in {unit}, but --uv-unit says {options.uv_unit}")
+    columns = [column["u"], column["v"], in_jy("re") + 1j * in_jy("im"), weight]
+    frequency_hz = options.frequency or _frequency_hz(" ".join(header))
+    return bare_table(columns, unit or options.uv_unit, frequency_hz)
+
+
+def _is_row(line: str) -> bool:
+    return (
+        len(line.split()) >= 4
+        and re.fullmatch(r"([-+.\deE\s]|nan|NaN|inf)+", line) is not None
+        and any(map(str.isdigit, line))
+    )
+
+
+def _numbers(lines: list[str], first: int) -> np.ndarray:
+    try:
+        return np.loadtxt(lines[first:], ndmin=2)
+    except ValueError:
+        width = len(lines[first].split())
+        rows = ((n, line.partition("#")[0]) for n, line in enumerate(lines[first:], first + 1))
+        for number, line in rows:
+            if line.strip() and not (_is_row(line) and len(line.split()) == width):
+                raise ScoreimgError(
+                    f"line {number} is not {width} numbers: {line[:80]!r}"
+                ) from None
+        raise
+
+
+def _column_names(header: list[str], width: int) -> tuple[list[str], dict[str, str]]:
+    """Each column's name, and the units that the header gives."""
+    for line in reversed(header):
+        found = [(_SYNONYMS.get(n.lower(), n.lower()), a or b) for n, a, b in _NAME.findall(line)]
+        names = [name for name, _ in found]
+        if "u" not in names or "v" not in names:
+            continue
+        found, names = found[-width:], names[-width:]
+        if "w" in names and not {"weight", "sigma"} & set(names):
+            names[len(names) - 1 - names[::-1].index("w")] = "weight"
+        if len(set(names)) == width and {"u", "v", "re", "im"} < set(names) - {"w"}:
+            return names, {name: unit for name, (_, unit) in zip(names, found, strict=True)}
+        raise ScoreimgError(
+            f"has {width} numbers a row, but its header names {', '.join(names)}; it needs "
+            "u, v, Re, Im and weight (or sigma), written with decimal points"
+        )
+    if width != len(_USUAL_ORDER):
+        raise ScoreimgError(f"has {width} numbers a row; it needs u, v, Re, Im and weight")
+    return _USUAL_ORDER, {}
+
+
+def _uv_unit(text: str) -> str | None:
+    match = _UV_UNIT.fullmatch(text.strip().lower())
+    if not match:
+        return None
+    return "m" if match["m"] else match["prefix"].replace("m", "M") + "lambda"
+
+
+def _frequency_hz(header: str) -> float | None:
+    """From uvplot's "wavelength[m] = …", or from the one wavelength or frequency in a title."""
+    stated = {
+        (value, "m") for value in re.findall(rf"wavelength ?\[m\] *= *{_NUMBER}", header, re.I)
+    }
+    stated = stated or set(re.findall(rf"{_NUMBER} ?(mm|ghz)\b", header.lower()))
+    if len(stated) != 1:
+        return None
+    value, unit = stated.pop()
+    return float(
+        (float(value) * units.Unit(unit.replace("ghz", "GHz"))).to_value("Hz", units.spectral())
+    )

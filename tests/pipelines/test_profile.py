@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+from astropy.table import Table
+from scipy import special
+
+import scoreimg
+from scoreimg.analysis.flux import brightness_temperature
+from scoreimg.analysis.resolution import fit_beam
+from tests.truths import MAS, annulus, gaussian_source, with_noise
+
+
+@pytest.fixture(scope="module")
+def imaged(tmp_path_factory):
+    """Rings of 200 and 400 mas, inclined by 50° about PA 30°, 40 mas East, and a knot."""
+    rng, folder = np.random.default_rng(0), tmp_path_factory.mktemp("disk")
+    u, v = annulus(rng, 6000, 5e4, 4e6)
+    turned = (v + 1j * u) * np.exp(-1j * np.radians(30))
+    q = np.hypot(turned.real, turned.imag * np.cos(np.radians(50))) * MAS
+    rings = sum(special.j0(2 * np.pi * q * r) for r in (200, 400)) * np.exp(
+        -2 * (np.pi * 30 * q) ** 2
+    )
+    clean = rings * gaussian_source(u, v, 0.05, 40, 0, 0) + gaussian_source(
+        u, v, 1e-3, -300, 380, 15
+    )
+    vis = with_noise(rng, u, v, clean, 3e-5)
+    scoreimg.sample_posterior(vis, pixel="18mas", size=64, samples=8).save(folder)
+    return folder
+
+
+def test_geometry_rings_and_flux_of_an_analytic_disk(imaged, tmp_path):
+    result = scoreimg.profile(imaged, aperture="80mas", east="-300mas", north="380mas")
+    summary = result.summary()
+    assert summary["inclination_deg"]["mean"] == pytest.approx(50, abs=0.5)
+    assert summary["position_angle_deg"]["mean"] == pytest.approx(30, abs=0.5)
+    assert summary["centre_east_mas"]["mean"] == pytest.approx(40, abs=1.5)
+    assert summary["centre_north_mas"]["mean"] == pytest.approx(0, abs=1.5)
+    rings = [ring["mean"] for ring in summary["ring_radii_mas"].values()]
+    assert rings[:2] == pytest.approx([200, 400], abs=6)
+    assert summary["aperture_flux_jy"]["mean"] == pytest.approx(1e-3, rel=0.2)
+    row, column = np.unravel_index(result.asymmetry.mean(0).argmax(), (64, 64))
+    assert (row, column) == pytest.approx((32 + 380 / 18, 32 + 300 / 18), abs=1)
+
+    result.save(tmp_path)
+    table = Table.read(tmp_path / "profile.csv")
+    radius = table["radius_mas"] / 1e3
+    flux = np.trapezoid(2 * np.pi * radius * table["jy_per_arcsec2_50"], radius) * np.cos(
+        np.radians(50)
+    )
+    assert flux == pytest.approx(0.1, rel=0.03)
+
+
+def test_given_angles_are_used(imaged):
+    summary = scoreimg.profile(imaged, inclination=45, position_angle=20).summary()
+    assert summary["inclination_deg"] == {"mean": 45, "std": 0}
+
+
+def test_a_folder_without_samples_is_refused(tmp_path):
+    with pytest.raises(scoreimg.ScoreimgError, match=r"samples\.fits"):
+        scoreimg.profile(tmp_path)
+
+
+def test_brightness_temperature_inverts_planck():
+    from astropy import units
+    from astropy.modeling.models import BlackBody
+
+    brightness = BlackBody(20 * units.K)(240 * units.GHz).to_value("Jy/sr")
+    assert brightness_temperature(np.array([brightness, -1]), 240e9) == pytest.approx([20, 0])
+
+
+def test_a_gaussian_beam_is_fitted_exactly():
+    north, west = np.indices((64, 64)) - 32
+    along = (north - 1j * west) * np.exp(-1j * np.radians(25))
+    beam = fit_beam(16.0 ** -((along.real / 9) ** 2 + (along.imag / 5) ** 2))
+    assert (beam.major, beam.minor, beam.angle_deg) == pytest.approx((9, 5, 25))
+
+
+def test_doar33_has_its_known_flux_and_orientation(real_data, tmp_path):
+    result = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=6)
+    result.save(tmp_path)
+    summary = scoreimg.profile(tmp_path).summary()
+    print(result.flux_jy, result.notes, summary)
+    assert result.flux_jy.mean() == pytest.approx(0.0342, rel=0.03)
+    assert summary["inclination_deg"]["mean"] == pytest.approx(42, abs=3)
+    assert summary["position_angle_deg"]["mean"] == pytest.approx(76, abs=3)

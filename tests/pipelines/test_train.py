@@ -1,0 +1,104 @@
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import torch
+
+import scoreimg
+from scoreimg.options.training import TrainingOptions
+from scoreimg.priors import training
+from scoreimg.priors.disks import random_disk
+from scoreimg.priors.store import load_prior
+
+TINY = {"size": 32, "smallest_size": 32, "batch": 3, "width": 16, "steps": 14}
+
+
+def weights(path):
+    return torch.cat([each.flatten() for each in load_prior(path).network.parameters()])
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    path = tmp_path_factory.mktemp("unbroken") / "prior.safetensors"
+    scoreimg.train_prior("disks", path, **TINY)
+    return path
+
+
+def test_training_leaves_a_prior_and_two_pictures_and_replaces_none(unbroken):
+    names = {path.name for path in unbroken.parent.iterdir()}
+    assert names == {"prior.safetensors", "prior.loss.png", "prior.samples.png"}
+    assert load_prior(unbroken).card["training"]["steps"] == 14
+    with pytest.raises(scoreimg.ScoreimgError, match="exists"):
+        scoreimg.train_prior("disks", unbroken, **TINY)
+
+
+def test_a_run_killed_while_saving_resumes_to_the_same_weights(unbroken, tmp_path, monkeypatch):
+    path, saved, save = tmp_path / "prior.safetensors", [], torch.save
+
+    def die_in_the_seventh(state, file):
+        saved.append(file)
+        if len(saved) == 7:
+            file.write_bytes(b"half")
+            raise KeyboardInterrupt
+        save(state, file)
+
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(torch, "save", die_in_the_seventh)
+    with pytest.raises(KeyboardInterrupt):
+        scoreimg.train_prior("disks", path, **TINY)
+    with pytest.raises(scoreimg.ScoreimgError, match="seed = 0"):
+        scoreimg.train_prior("disks", path, seed=1, **TINY)
+    scoreimg.train_prior("disks", path, **TINY)
+    assert len(saved) == 7 + 8
+    assert torch.equal(weights(path), weights(unbroken))
+
+
+def test_two_processes_train_as_one_does(unbroken, tmp_path):
+    flags = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    command = ["-m", "scoreimg", "train-prior", "disks", "--out", tmp_path / "two.safetensors"]
+    subprocess.run([*launcher, *loopback, *command, *flags], check=True)
+    two, one = (load_prior(path).card for path in (tmp_path / "two.safetensors", unbroken))
+    assert two["validation_loss"] == pytest.approx(one["validation_loss"], rel=5e-3)
+
+
+def test_ncsnpp_trains_and_reads_back(tmp_path):
+    path = tmp_path / "ncsn.safetensors"
+    options = TINY | {"architecture": "ncsnpp", "size": 16, "steps": 4}
+    trained, x = scoreimg.train_prior("disks", path, **options), torch.rand(1, 16, 16)
+    assert not torch.allclose(trained.denoise(x, 0.3), x, atol=1e-4)
+    torch.testing.assert_close(load_prior(path).denoise(x, 0.3), trained.denoise(x, 0.3))
+
+
+def test_mixed_precision_trains(unbroken, tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "has_fast_bfloat16", lambda device: True)
+    loss = scoreimg.train_prior("disks", tmp_path / "half", **TINY).card["validation_loss"]
+    assert loss == pytest.approx(load_prior(unbroken).card["validation_loss"], rel=0.03)
+
+
+def test_a_probes_file_trains_a_prior_that_images_hd142527(real_data, tmp_path):
+    galaxies = [5 * random_disk(np.random.default_rng(seed), 64) + 1e-3 for seed in range(60)]
+    with h5py.File(tmp_path / "probes.h5", "w") as file:
+        file["galaxies"] = np.stack([galaxies] * 3, -1)
+    path = tmp_path / "probes.safetensors"
+    scoreimg.train_prior(tmp_path / "probes.h5", path, clip=5.5, **TINY | {"steps": 200})
+    vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
+    result = scoreimg.sample_posterior(vis, prior=path, size=64, samples=2)
+    row, column = np.unravel_index(result.median.argmax(), (64, 64))
+    east, north = result.sky.east_rad[column], result.sky.north_rad[row]
+    assert result.fit.chi2 < 1.1
+    assert np.degrees(np.hypot(east, north)) * 3600 == pytest.approx(1.1, abs=0.25)
+    assert north > 0
+
+
+@pytest.mark.parametrize(
+    "name", ["configs/probes", "configs/skirt", "training/disks", "training/galaxies"]
+)
+def test_training_configs_are_valid(name):
+    table = tomllib.loads((Path(__file__).parents[2] / f"{name}.toml").read_text())
+    assert TrainingOptions.of(**{k.replace("-", "_"): v for k, v in table.items()}).credit

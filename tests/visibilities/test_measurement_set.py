@@ -1,0 +1,115 @@
+import tarfile
+
+import numpy as np
+import pytest
+
+import scoreimg
+from scoreimg.visibilities import measurement_set
+from tests.measurement_sets import write_measurement_set
+from tests.truths import MAS
+
+# Two windows of different shapes; the second runs downwards.
+WINDOWS = [np.array([230e9, 231e9]), np.array([247e9, 246e9, 245e9])]
+
+
+def point(u, v, hz):
+    return 2 * np.exp(2j * np.pi * (u * 300 + v * 100) * MAS)
+
+
+@pytest.fixture
+def ms(tmp_path):
+    return write_measurement_set(tmp_path / "a.ms", WINDOWS, point)
+
+
+def edit(path, window=0):
+    from casacore.tables import table
+
+    return table(str(path), readonly=False, ack=False).query(f"DATA_DESC_ID=={window}")
+
+
+def test_each_channel_has_its_own_baseline_and_autocorrelations_are_left_out(ms, monkeypatch):
+    monkeypatch.setattr(measurement_set, "VALUES_A_CHUNK", 50)
+    monkeypatch.setattr(measurement_set, "_ROWS_A_QUERY", 70)
+    vis = scoreimg.read(ms)
+    assert len(vis) == 100 * 5
+    np.testing.assert_allclose(vis.vis, point(vis.u, vis.v, None), atol=1e-5)
+    np.testing.assert_allclose(vis.weight, 4)
+    assert (vis.target.name, vis.target.frame, vis.dish_m) == ("Disk", "FK5", 12)
+    assert (vis.target.ra_deg, vis.target.dec_deg) == pytest.approx((240, -30))
+
+
+def test_a_flag_on_one_hand_keeps_the_other(ms):
+    with edit(ms) as rows:
+        flag, data = rows.getcol("FLAG"), rows.getcol("DATA")
+        flag[:, 0, 0], data[:, 0, 0], flag[1, 1] = True, np.nan, True
+        rows.putcol("FLAG", flag)
+        rows.putcol("DATA", data)
+        rows.putcell("FLAG_ROW", 2, True)
+    vis = scoreimg.read(ms, spw="0")
+    assert vis.dropped == 3
+    np.testing.assert_allclose(vis.vis, point(vis.u, vis.v, None), atol=1e-5)
+    np.testing.assert_allclose(vis.weight, np.where(vis.frequency_hz == 230e9, 3, 4))
+
+
+def test_corrected_data_and_weight_spectrum_come_first(tmp_path):
+    ms = write_measurement_set(tmp_path / "a.ms", WINDOWS, point, calibrated=True)
+    corrected, raw = scoreimg.read(ms), scoreimg.read(ms, column="DATA")
+    np.testing.assert_allclose([abs(corrected.vis), abs(raw.vis)], [[20] * 500, [2] * 500], 1e-5)
+    np.testing.assert_allclose(corrected.weight, 2 * corrected.frequency_hz / 1e9)
+
+
+@pytest.mark.parametrize(
+    ("spw", "ghz"), [("1", {245, 246, 247}), ("0:1, 1:0;2", {231, 245, 247}), ("*:0~0", {230, 247})]
+)
+def test_windows_and_channels_are_chosen_as_in_casa(ms, spw, ghz):
+    assert set(scoreimg.read(ms, spw=spw).frequency_hz / 1e9) == ghz
+
+
+def test_several_fields_are_refused_by_name_until_one_is_chosen(ms):
+    with edit(ms, window=1) as rows:
+        rows.putcol("FIELD_ID", np.ones(rows.nrows(), int))
+    with pytest.raises(scoreimg.ScoreimgError, match="0: Disk, 1: Calibrator"):
+        scoreimg.read(ms)
+    assert len(scoreimg.read(ms, field="disk")) == 200
+    assert len(scoreimg.read(ms, field=1)) == 300
+
+
+def test_phase_centres_that_differ_a_little_are_brought_together(ms, tmp_path):
+    def seen_from_the_source(u, v, hz):
+        return 2 + 0j * u
+
+    place = 240 + 0.3 / 3600 / np.cos(np.radians(30)), -30 + 0.1 / 3600
+    other = write_measurement_set(tmp_path / "b.ms", WINDOWS, seen_from_the_source, place)
+    vis = scoreimg.read(ms, other)
+    np.testing.assert_allclose(vis.vis, point(vis.u, vis.v, None), atol=1e-4)
+    assert len(set(vis.window)) == 4
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"spw": "7"}, "windows and channels chosen"), ({"column": "corrected"}, "no CORRECTED_DATA")],
+)
+def test_a_choice_of_nothing_is_explained(ms, options, cause):
+    with pytest.raises(scoreimg.ScoreimgError, match=cause):
+        scoreimg.read(ms, **options)
+
+
+def unpacked(archive, folder):
+    with tarfile.open(archive) as file:
+        file.extractall(folder, filter="data")
+    return next(folder.glob("*.ms"))
+
+
+def test_real_set_holds_the_exported_rows_and_its_defect_is_named(real_data, tmp_path):
+    ms = unpacked(real_data / "alma/hd142527/band9_raw.ms.tar.gz", tmp_path)
+    raw, clean = scoreimg.read(ms), scoreimg.read(real_data / "alma/hd142527/band9.npz")
+    assert len(raw) == len(clean) + 7619
+    assert np.isin(clean.u.round(1), raw.u.round(1)).mean() > 0.99
+    plan = scoreimg.inspect(ms)
+    assert plan.noise.scale == pytest.approx(4.9, abs=0.1)
+    assert "7619 rows repeat" in " ".join(plan.notes)
+
+
+def test_real_set_with_unused_setups_opens(real_data, tmp_path):
+    vis = scoreimg.read(unpacked(next(real_data.glob("alma/odd/*.tar.gz")), tmp_path))
+    assert (len(vis), vis.target.name, vis.target.frame) == (440, "GAMA567624", "ICRS")
