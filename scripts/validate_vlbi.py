@@ -48,7 +48,8 @@ def m87(vis: Visibilities, seeds: range) -> None:
         }
         missed = [name for name, good in met.items() if not good]
         verdict = f"misses {missed}" if missed else "agrees"
-        print(f"seed {seed}: {verdict}, χ² {movie.chi2:.2f}, {south_west(movie)}", flush=True)
+        fit = f"χ² {movie.chi2:.2f}, agreement of starts {movie.agreement:.2f}"
+        print(f"seed {seed}: {verdict}, {fit}, {south_west(movie)}", flush=True)
         tables.append(table)
     for name in tables[0]:
         nights = np.transpose([table[name] for table in tables])

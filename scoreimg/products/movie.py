@@ -148,7 +148,7 @@ class Movie:
         if self.agreement < _POOR_AGREEMENT:
             found.append(
                 f"Other starts found other images (correlation {self.agreement:.2f}), and the "
-                "uncertainties cover this one only. Compare the results of several values of --seed."
+                "uncertainties cover this one only. Compare runs with several values of --seed."
             )
         if max(image[[0, -1]].max(), image[:, [0, -1]].max()) > 0.2 * image.max():
             found.append("Bright emission reaches the edge. Widen the field (--pixel and --size).")

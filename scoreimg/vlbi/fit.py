@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.vlbi.align import normalised, shift_to_centre, similarity
+from scoreimg.vlbi.linear import Linearised, scaled
 from scoreimg.vlbi.mgvi import Approximation, Effort, iterate, tempered
 from scoreimg.vlbi.model import MovieModel, Problem
 
@@ -16,8 +17,10 @@ _COARSE, _FINE = 4, 9
 """Pixels for each fringe of the longest baseline."""
 _SEARCH_POWERS = (0.001, 0.003, 0.003, 0.01, 0.01, 0.03, 0.03, 0.1, 0.1)
 _THAW_POWERS = (0.01, 0.03, 0.1, 0.3, 1.0)
-_WIDTHS = (0.25, 1.2)
+_WIDTHS = (0.25, 0.9)
 """The range of the starting Gaussians' standard deviations, in fringes."""
+_GENTLE = 2 / 3
+"""The search narrows the prior by this factor: wilder samples throw the mean into false modes."""
 
 
 class Step(NamedTuple):
@@ -67,14 +70,19 @@ def search(problem: Problem, starts: int, seed: int) -> Iterator[Approximation]:
     model = problem.model(size, moving=False, learns=False)
     fringes = (np.arange(size) - size // 2) * layout.sky.field_rad / size / layout.resolution_rad
     radius = problem.like.new_tensor(np.hypot.outer(fringes, fringes))
+
+    def gentle(latent: Tensor) -> Linearised:
+        return scaled(latent, _GENTLE).then(model)
+
     for start, width in enumerate(np.geomspace(*_WIDTHS, 2 * starts + 1)[1::2]):
         random = generator(seed, 0, start)
         blob = torch.exp(-0.5 * (radius / width) ** 2)
-        mean = model.field.still((blob + 0.1 * blob.mean()).log())
+        mean = model.field.still((blob + 0.1 * blob.mean()).log()) / _GENTLE
         mean += 0.1 * torch.randn(len(mean), generator=random).to(mean)
         for power in _SEARCH_POWERS:
-            mean = iterate(tempered(model, power), mean, Effort(2), random).mean
-        yield iterate(tempered(model, _SEARCH_POWERS[-1]), mean, Effort(4), random)
+            mean = iterate(tempered(gentle, power), mean, Effort(2), random).mean
+        found = iterate(tempered(gentle, _SEARCH_POWERS[-1]), mean, Effort(4), random)
+        yield Approximation(_GENTLE * found.mean, _GENTLE * found.offsets, found.energy)
 
 
 def choose(problem: Problem, modes: Iterable[Approximation]) -> Progress:

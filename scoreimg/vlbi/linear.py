@@ -19,3 +19,7 @@ class Linearised(NamedTuple):
         """The chain rule."""
         outer, push, pull = function(self.value), self.push, self.pull
         return Linearised(outer.value, lambda v: outer.push(push(v)), lambda w: pull(outer.pull(w)))
+
+
+def scaled(value: Tensor, factor: float) -> Linearised:
+    return Linearised(factor * value, lambda v: factor * v, lambda w: factor * w)

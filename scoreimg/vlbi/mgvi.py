@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from scoreimg.cg import conjugate_gradients
-from scoreimg.vlbi.linear import Linearised
+from scoreimg.vlbi.linear import Linearised, scaled
 from scoreimg.vlbi.metric import Metric
 
 Model = Callable[[Tensor], Linearised]
@@ -39,11 +39,7 @@ class Approximation(NamedTuple):
 
 def tempered(model: Model, power: float) -> Model:
     """The model whose likelihood is raised to `power`."""
-
-    def scale(tensor: Tensor) -> Tensor:
-        return math.sqrt(power) * tensor
-
-    return lambda latent: model(latent).then(lambda r: Linearised(scale(r), scale, scale))
+    return lambda latent: model(latent).then(lambda r: scaled(r, math.sqrt(power)))
 
 
 def iterate(
