@@ -57,7 +57,7 @@ def test_casacore_places_the_restored_image_as_astropy_does(imaged):
     result, folder = imaged
     restored, header = fits.getdata(folder / "restored.fits", header=True)
     opened = image(str(folder / "restored.fits"))
-    dec, ra = np.radians(np.array(opened.toworld([3, 5])) / 60)
+    dec, ra = opened.toworld([3, 5])
     assert np.degrees([ra, dec]) % 360 == pytest.approx(
         WCS(header).wcs_pix2world([[5, 3]], 0)[0] % 360, abs=1e-8
     )
