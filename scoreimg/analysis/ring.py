@@ -34,7 +34,7 @@ class Ring:
     @property
     def is_ring(self) -> bool:
         """Whether a roughly circular ridge runs most of the way round a darker centre."""
-        return self.roughness < 0.3 and self.completeness > 0.6
+        return self.roughness < 0.2 and self.completeness > 0.6 and self.asymmetry < 0.6
 
 
 def measure_ring(

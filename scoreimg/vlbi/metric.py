@@ -36,16 +36,21 @@ class Metric:
             return w + (w @ self._vectors.T * (shrink - 1).clamp(min=_SHRINK_LIMIT)) @ self._vectors
 
         prior, noise = self._normal(count, self._dimension), self._normal(count, self._data)
+        stiffest = float(1 + self._values[-1])
+        # Where rounding would show along the stiffest direction, a second solve removes it.
+        solves = 1 if stiffest * torch.finfo(noise.dtype).eps < _MISFIT else 2
         for v, w in zip(prior.split(self.batch), noise.split(self.batch), strict=True):
-            solved = conjugate_gradients(
-                lambda w: w + model.push(model.pull(w)),
-                w - model.push(v),
-                precondition,
-                steps=200,
-                # Measured in the preconditioner's norm, which hides errors in stiff directions.
-                atol=_MISFIT / float(1 + self._values[-1]) ** 0.5,
-            )
-            v += model.pull(solved.x)
+            for _ in range(solves):
+                solved = conjugate_gradients(
+                    lambda w: w + model.push(model.pull(w)),
+                    w - model.push(v),
+                    precondition,
+                    steps=200,
+                    # Measured in the preconditioner's norm, which hides errors in stiff directions.
+                    atol=_MISFIT / stiffest**0.5,
+                )
+                v += model.pull(solved.x)
+                w -= solved.x
         return prior
 
     def precondition(self, v: Tensor) -> Tensor:

@@ -65,7 +65,7 @@ def iterate(
         return float(chi2 + mean @ mean) / 2, at
 
     def curvature(v: Tensor) -> Tensor:
-        return v + average(lambda each: each.pull(each.push(v)), at)
+        return v + average(lambda each: each.pull(each.push(v.expand(len(each.value), -1))), at)
 
     energy, at = evaluate(mean)
     for _ in range(effort.newton_steps):
