@@ -56,8 +56,11 @@ def twin(name: str, size: int = 256) -> tuple[np.ndarray, Sky]:
     return image * (flux / image.sum()), sky
 
 
-def lopsided(seed: int, size: int = 128) -> tuple[np.ndarray, Sky]:
-    """Hard-edged bands that do not share a centre, each brighter on one side, and knots."""
+def lopsided(seed: int, hard: bool = True, size: int = 128) -> tuple[np.ndarray, Sky]:
+    """Bands that do not share a centre, each brighter on one side, and knots.
+
+    Across a band the brightness is a top hat or, if not `hard`, a Gaussian of the same width.
+    """
     rng = np.random.default_rng(seed)
     sky = Sky(size, 10 * MAS)
     finer = Sky(4 * size, sky.pixel_rad / 4)
@@ -66,7 +69,8 @@ def lopsided(seed: int, size: int = 128) -> tuple[np.ndarray, Sky]:
     for middle in np.sort(rng.uniform(0.15, 0.9, rng.integers(2, 4))):
         place = plane - complex(*rng.normal(0, 0.03, 2))
         side = np.cos(np.angle(place) - rng.uniform(0, 2 * np.pi))
-        band = np.abs(np.abs(place) - middle) < rng.uniform(0.03, 0.1) * (1 + 0.3 * side)
+        across = (np.abs(place) - middle) / (rng.uniform(0.03, 0.1) * (1 + 0.3 * side))
+        band = np.abs(across) < 1 if hard else 2.0 ** -(across**2)
         image += band * rng.uniform(0.3, 1) * (1 + rng.uniform(0.4, 0.95) * side)
     for _ in range(rng.integers(1, 4)):
         knot = rng.uniform(0, 0.9) * np.exp(2j * np.pi * rng.random())

@@ -31,7 +31,7 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
             log.setLevel(logging.INFO)
             log.handlers = [logging.StreamHandler(sys.stdout)]
             try:
-                options = _read_config(config) if config else {}
+                options = read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}
                 declared.of(**options)
                 run(**given, **options)
@@ -50,7 +50,7 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
     return decorate
 
 
-def _read_config(path: Path) -> dict[str, Any]:
+def read_config(path: Path) -> dict[str, Any]:
     with reading(path, "TOML"):
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     return {key.replace("-", "_"): value for key, value in table.items()}

@@ -4,8 +4,6 @@ import logging
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from scoreimg.errors import ScoreimgError
 from scoreimg.files import check_writable, staged
 from scoreimg.hardware import joined
@@ -41,8 +39,9 @@ def train_prior(
             log.info(", ".join(f"{key}: {value}" for key, value in dataset.description.items()))
         prior = trainer.run(checkpoint)
     if worker.leads:
-        noises = (Noise(settings.seed, [i], settings.size, worker.device) for i in range(16))
-        samples = torch.cat([sample_prior(prior, noise, levels=40) for noise in noises])
+        samples = sample_prior(
+            prior, Noise(settings.seed, range(16), settings.size, worker.device), 40
+        )
         with staged(out.parent) as scratch:
             save_prior(prior, scratch / out.name)
             loss_plot(trainer.losses, trainer.validation).savefig(scratch / plot)

@@ -8,7 +8,7 @@ from pathlib import Path
 import h5py
 import numpy as np
 from astropy.io import fits
-from torchvision.io import ImageReadMode, decode_image
+from PIL import Image
 
 from scoreimg.errors import ScoreimgError, reading
 
@@ -79,8 +79,10 @@ def _npy(path: Path, band: str) -> np.ndarray:
 
 def _picture(path: Path) -> np.ndarray:
     """Undo a display stretch, roughly. Pictures store their top row first."""
-    pixels = decode_image(str(path), ImageReadMode.RGB).numpy()
-    return ((pixels / np.float32(np.iinfo(pixels.dtype).max)) ** 2.2).mean(0)[::-1]
+    with Image.open(path) as picture:
+        pixels = np.asarray(picture if picture.mode == "I;16" else picture.convert("RGB"))
+    pixels = np.atleast_3d(pixels)
+    return ((pixels / np.float32(np.iinfo(pixels.dtype).max)) ** 2.2).mean(2)[::-1]
 
 
 def _channel(image: np.ndarray, band: str) -> np.ndarray:

@@ -9,7 +9,7 @@ from scoreimg.priors.sde import SDE
 
 
 class NCSN(nn.Module):
-    def __init__(self, sde: SDE, **hyperparameters: Any) -> None:
+    def __init__(self, sde: SDE, /, **hyperparameters: Any) -> None:
         from score_models import NCSNpp  # Slow to import, and most runs do without it.
 
         super().__init__()

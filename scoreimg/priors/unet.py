@@ -22,7 +22,7 @@ _COARSE = 48  # octaves up to this size are cheap, and get the wider stage
 _LARGEST_TRAINED = 256
 _PASSED_UP = 16  # feature channels
 _QUADRATIC_UP_TO = 50  # squared errors of 1σ; below this the loss is the plain squared error
-_HINTS, _GATES = 6, 5  # maps for each pixel
+_HINTS, _GATES = 6, 6  # maps for each pixel
 
 
 class UNet(nn.Module):
@@ -55,7 +55,7 @@ class UNet(nn.Module):
                 if factor <= size:
                     binned = factor * F.avg_pool2d(error, factor).flatten(1)
                     power = (binned.square().sum(1) + _QUADRATIC_UP_TO) / binned.shape[1]
-                    losses.append(power.sqrt() / factor)
+                    losses.append((power / factor).sqrt())
         return torch.stack(losses).mean(0)
 
     def draw_sigma(self, quantile: Tensor, sde: SDE) -> Tensor:
@@ -106,8 +106,12 @@ class _Stage(nn.Module):
         stacked = stacked.contiguous(memory_format=torch.channels_last)
         features = self.blocks(F.conv2d(stacked, self.stem.weight, bias, padding=1))
         gates = F.pixel_shuffle(self.head(features).contiguous(), 2).float()
-        noise = guesses[:, :1] + gates[:, :1] + (gates[:, 1:] * guesses).sum(1, keepdim=True)
-        return noisy - noise, features
+        offset, mix, threshold = gates.split([1, 4, 1], 1)
+        estimate = noisy - guesses[:, :1] - offset - (mix * guesses).sum(1, keepdim=True)
+        # A sum never cancels exactly, and what it leaves on empty sky grows into a false halo.
+        # So values below a learned threshold, at first the noise of the field's mean, fade out.
+        faint = (2 * threshold.clamp(-20, 8)).exp() / noisy.shape[-1] ** 2
+        return estimate - estimate * faint / (estimate * estimate + faint), features
 
 
 class _Block(nn.Module):

@@ -6,11 +6,12 @@ import pytest
 from astropy import units
 from astropy.io import fits
 from astropy.wcs import WCS
-from scipy import ndimage, signal
+from scipy import ndimage
 
 import scoreimg
 from scoreimg.visibilities.table import Target
 from scoreimg.visibilities.transform import predict
+from tests.hd142527 import assert_is_the_horseshoe
 from tests.truths import blob_observation, gaussian_source
 
 QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
@@ -89,17 +90,5 @@ def test_hd142527_is_the_horseshoe_that_clean_finds(real_data):
     result = scoreimg.sample_posterior(
         scoreimg.read(real_data / "alma/hd142527/band9.npz"), samples=8
     )
-    clean, header = fits.getdata(real_data / "alma/hd142527/band9_tclean.fits", header=True)
-    clean, pixel_deg = clean.squeeze(), np.degrees(result.sky.pixel_rad)
-    north, west = (np.indices((41, 41)) - 20) * pixel_deg
-    along = (north - 1j * west) * np.exp(-1j * np.radians(header["BPA"]))
-    beam = 16.0 ** -((along.real / header["BMAJ"]) ** 2 + (along.imag / header["BMIN"]) ** 2)
-    places = (np.indices(clean.shape) - (header["CRPIX1"] - 1)) * header["CDELT2"] / pixel_deg
-    blurred = signal.fftconvolve(result.median, beam, "same")
-    blurred = ndimage.map_coordinates(blurred, places + result.sky.size // 2)
-    correlation = np.corrcoef(blurred.ravel(), clean.ravel())[0, 1]
-    print(result.sky, result.flux_jy, correlation)
-    assert correlation > 0.98
+    assert_is_the_horseshoe(result, real_data)
     assert result.plan.noise.scale == pytest.approx(2.0, abs=0.1)
-    south, north = np.split(blurred, 2)
-    assert north.sum() > 2 * south.sum()

@@ -1,7 +1,5 @@
 import subprocess
 import sys
-import tomllib
-from pathlib import Path
 
 import h5py
 import numpy as np
@@ -9,12 +7,13 @@ import pytest
 import torch
 
 import scoreimg
-from scoreimg.options.training import TrainingOptions
 from scoreimg.priors import training
 from scoreimg.priors.disks import random_disk
 from scoreimg.priors.store import load_prior
+from tests import first_gradient
+from tests.hd142527 import assert_is_the_horseshoe
 
-TINY = {"size": 32, "smallest_size": 32, "batch": 3, "width": 16, "steps": 14}
+TINY = first_gradient.OPTIONS | {"steps": 14}
 
 
 def weights(path):
@@ -57,14 +56,16 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(unbroken, tmp_pat
     assert torch.equal(weights(path), weights(unbroken))
 
 
-def test_two_processes_train_as_one_does(unbroken, tmp_path):
-    flags = [f"--{name.replace('_', '-')}={value}" for name, value in TINY.items()]
+@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two processes need two GPUs")
+def test_two_processes_share_the_batch_of_one(tmp_path):
     launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
     loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    command = ["-m", "scoreimg", "train-prior", "disks", "--out", tmp_path / "two.safetensors"]
-    subprocess.run([*launcher, *loopback, *command, *flags], check=True)
-    two, one = (load_prior(path).card for path in (tmp_path / "two.safetensors", unbroken))
-    assert two["validation_loss"] == pytest.approx(one["validation_loss"], rel=5e-3)
+    subprocess.run([*launcher, *loopback, first_gradient.__file__, tmp_path], check=True)
+    first, second = (torch.load(tmp_path / f"gradient{rank}.pt") for rank in (0, 1))
+    alone = first_gradient.first_gradient(tmp_path / "one.safetensors")
+    assert torch.equal(first, second)
+    assert (first - alone).norm() < 0.01 * alone.norm()
+    assert load_prior(tmp_path / "two.safetensors").card["training"]["batch"] == 3
 
 
 def test_ncsnpp_trains_and_reads_back(tmp_path):
@@ -75,10 +76,12 @@ def test_ncsnpp_trains_and_reads_back(tmp_path):
     torch.testing.assert_close(load_prior(path).denoise(x, 0.3), trained.denoise(x, 0.3))
 
 
-def test_mixed_precision_trains(unbroken, tmp_path, monkeypatch):
-    monkeypatch.setattr(training, "has_fast_bfloat16", lambda device: True)
-    loss = scoreimg.train_prior("disks", tmp_path / "half", **TINY).card["validation_loss"]
-    assert loss == pytest.approx(load_prior(unbroken).card["validation_loss"], rel=0.03)
+def test_mixed_precision_follows_the_exact_gradient(tmp_path, monkeypatch):
+    gradients = []
+    for mixed in (False, True):
+        monkeypatch.setattr(training, "has_fast_bfloat16", lambda device, mixed=mixed: mixed)
+        gradients.append(first_gradient.first_gradient(tmp_path / f"{mixed}.safetensors"))
+    assert 0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
 
 
 def test_a_probes_file_trains_a_prior_that_images_hd142527(real_data, tmp_path):
@@ -89,16 +92,5 @@ def test_a_probes_file_trains_a_prior_that_images_hd142527(real_data, tmp_path):
     scoreimg.train_prior(tmp_path / "probes.h5", path, clip=5.5, **TINY | {"steps": 200})
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
     result = scoreimg.sample_posterior(vis, prior=path, size=64, samples=2)
-    row, column = np.unravel_index(result.median.argmax(), (64, 64))
-    east, north = result.sky.east_rad[column], result.sky.north_rad[row]
     assert result.fit.chi2 < 1.1
-    assert np.degrees(np.hypot(east, north)) * 3600 == pytest.approx(1.1, abs=0.25)
-    assert north > 0
-
-
-@pytest.mark.parametrize(
-    "name", ["configs/probes", "configs/skirt", "training/disks", "training/galaxies"]
-)
-def test_training_configs_are_valid(name):
-    table = tomllib.loads((Path(__file__).parents[2] / f"{name}.toml").read_text())
-    assert TrainingOptions.of(**{k.replace("-", "_"): v for k, v in table.items()}).credit
+    assert_is_the_horseshoe(result, real_data)

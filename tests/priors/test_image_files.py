@@ -1,9 +1,8 @@
 import h5py
 import numpy as np
 import pytest
-import torch
 from astropy.io import fits
-from torchvision.io import write_png
+from PIL import Image
 
 from scoreimg import ScoreimgError
 from scoreimg.priors.datasets import open_dataset
@@ -73,9 +72,9 @@ def test_magnitude_99_is_no_flux_and_sizes_may_vary(tmp_path):
 
 
 def test_a_picture_loses_its_stretch_and_keeps_its_top_north(tmp_path):
-    pixels = torch.zeros(3, 20, 20, dtype=torch.uint8)
-    pixels[:, 0] = 128
-    write_png(pixels, str(tmp_path / "A.PNG"))
+    pixels = np.zeros((20, 20, 3), np.uint8)
+    pixels[0] = 128
+    Image.fromarray(pixels).save(tmp_path / "A.PNG")
     (load,) = find_images(tmp_path, "r")
     assert load()[-1, 0] == pytest.approx((128 / 255) ** 2.2)
 

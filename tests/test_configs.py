@@ -1,0 +1,29 @@
+from pathlib import Path
+
+import pytest
+
+from scoreimg.cli.command import read_config
+from scoreimg.options.imaging import ImagingOptions
+from scoreimg.options.training import TrainingOptions
+from scoreimg.priors.store import load_prior
+
+ROOT = Path(__file__).parents[1]
+
+
+@pytest.mark.parametrize("name", ["probes", "skirt"])
+def test_the_papers_priors_are_ncsnpp_at_256(name):
+    options = TrainingOptions.of(**read_config(ROOT / f"configs/{name}.toml"))
+    assert (options.architecture, options.smallest_size, options.size) == ("ncsnpp", 256, 256)
+
+
+@pytest.mark.parametrize("name", ["disks", "galaxies"])
+def test_each_shipped_prior_has_the_settings_of_its_recipe(name):
+    recipe = TrainingOptions.of(**read_config(ROOT / f"training/{name}.toml"))
+    card = load_prior(name).card
+    assert card["training"] | {"credit": card["credit"]} == recipe.model_dump()
+
+
+@pytest.mark.parametrize(("name", "diameter"), [("hd143006", 1.0), ("as209", 2.3), ("htlup", 0.43)])
+def test_each_dsharp_field_holds_its_disk(name, diameter):
+    options = ImagingOptions.of(**read_config(ROOT / f"configs/{name}.toml"))
+    assert options.pixel * options.size * 206_265 > 1.2 * diameter
