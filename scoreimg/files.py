@@ -51,3 +51,6 @@ class Result(ABC):
         self.check(folder, overwrite)
         with staged(Path(folder)) as scratch:
             self.write(scratch)
+            # An optional file of an earlier run must not pass for this one's.
+            for name in set(self.FILES) - {path.name for path in scratch.iterdir()}:
+                Path(folder, name).unlink(missing_ok=True)

@@ -13,7 +13,7 @@ import torch
 import scoreimg
 from scoreimg.priors.training import SOAP
 
-OPTIONS = {"size": 32, "smallest_size": 32, "batch": 3, "width": 16, "steps": 2}
+OPTIONS = {"size": 64, "batch": 3, "width": 16, "steps": 2}
 
 
 def first_gradient(out):

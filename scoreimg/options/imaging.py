@@ -49,7 +49,9 @@ class PlanOptions(ReadingOptions):
 
 
 class ImagingOptions(PlanOptions, SamplingOptions):
-    save_visibilities: bool = Field(False, description="Also write model.npz and residual.npz.")
+    save_visibilities: bool = Field(
+        False, description="Also write model and residual visibilities."
+    )
 
 
 class DemoOptions(Options):

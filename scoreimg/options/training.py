@@ -9,9 +9,9 @@ from scoreimg.options.base import Options, Seed
 
 class TrainingOptions(Options):
     steps: int = Field(10_000, ge=1, description="Optimiser steps.")
-    size: int = Field(128, ge=16, le=1024, multiple_of=16, description="Largest image size.")
+    size: int = Field(128, ge=64, le=1024, multiple_of=16, description="Largest image size.")
     smallest_size: int = Field(
-        64, ge=16, multiple_of=16, description="Steps take turns at sizes from this up to --size."
+        64, ge=64, multiple_of=16, description="Steps take turns at sizes from this up to --size."
     )
     batch: int = Field(
         6, ge=1, description="Images a step at --size, over all processes; smaller sizes get more."

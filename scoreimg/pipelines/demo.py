@@ -22,7 +22,7 @@ def demo(out: Path, overwrite: bool = False, **options: Any) -> None:
     result = sample_posterior(observed.vis, pixel=f"{sky.pixel_rad} rad", size=sky.size, **options)
     panels = overview(result.median, result.spread, result.plan)
     with staged(out) as scratch:
-        observed.write(scratch)
-        result.write(scratch)
         truth = Panel("Truth", 1e3 * observed.truth, "mJy/pixel")
         draw_panels([truth, *panels], sky).savefig(scratch / PICTURE)
+        observed.save(out, overwrite)
+        result.save(out, overwrite)

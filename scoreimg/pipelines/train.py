@@ -17,6 +17,8 @@ from scoreimg.products.training import loss_plot, sample_sheet
 
 log = logging.getLogger(__name__)
 
+SHEET_LEVELS = 40
+
 
 def train_prior(
     data: str | Path, out: str | Path, overwrite: bool = False, **options: Any
@@ -39,9 +41,8 @@ def train_prior(
             log.info(", ".join(f"{key}: {value}" for key, value in dataset.description.items()))
         prior = trainer.run(checkpoint)
     if worker.leads:
-        samples = sample_prior(
-            prior, Noise(settings.seed, range(16), settings.size, worker.device), 40
-        )
+        noise = Noise(settings.seed, range(16), settings.size, worker.device)
+        samples = sample_prior(prior, noise, SHEET_LEVELS)
         with staged(out.parent) as scratch:
             save_prior(prior, scratch / out.name)
             loss_plot(trainer.losses, trainer.validation).savefig(scratch / plot)

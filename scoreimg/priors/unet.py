@@ -30,7 +30,7 @@ class UNet(nn.Module):
         super().__init__()
         self.coarse = _Stage(2 * width, blocks + 1)
         self.fine = _Stage(width, blocks)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def padded_size(self, size: int) -> int:
         """The least size, from `size` up, whose octaves are all even."""

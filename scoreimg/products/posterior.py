@@ -30,8 +30,8 @@ class Posterior(Result):
         *(f"{name}.fits" for name in ("samples", "median", "spread", "residual", "restored")),
         "summary.json",
         "report.html",
-        "model.npz",
-        "residual.npz",
+        "model_vis.npz",
+        "residual_vis.npz",
     )
 
     samples: np.ndarray
@@ -111,5 +111,5 @@ class Posterior(Result):
         """The posterior mean's, for the usable rows, about the data's own phase centre."""
         data = Visibilities.concatenate(list(self.plan.observation.chunks()))
         model = self.plan.preparation.model_of(self.samples.mean(0) * self.plan.primary_beam, data)
-        write_npz(scratch / "model.npz", model)
-        write_npz(scratch / "residual.npz", replace(data, vis=data.vis - model.vis))
+        write_npz(scratch / "model_vis.npz", model)
+        write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model.vis))

@@ -73,7 +73,7 @@ def read_measurement_set(path: Path, options: ReadingOptions) -> Iterator[Visibi
 def chosen_channels(spw: str | None, window: int, count: int) -> np.ndarray:
     """A mask over a window's channels, from a selection in CASA's syntax."""
 
-    def covers(spans: str, numbers: np.ndarray | int) -> Any:
+    def covers(spans: str, numbers: Any) -> Any:
         ends = (span.split("~") for span in spans.split(";"))
         return np.any([(int(end[0]) <= numbers) & (numbers <= int(end[-1])) for end in ends], 0)
 

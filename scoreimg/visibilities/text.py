@@ -1,6 +1,7 @@
 """The text tables of frank, galario and uvplot: u, v, real part, imaginary part and weight."""
 
 import re
+import statistics
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,7 @@ _NAME = re.compile(
 )
 _SYNONYMS = {"wgt": "weight", "wt": "weight", "err": "sigma"}
 _UV_UNIT = re.compile(r"(?P<m>m|met(er|re)s?)|(?P<prefix>[km]?)(ilo|ega)? ?(lambda|λ|wavelengths?)")
+_VALUE = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.ASCII)
 _NUMBER = r"(\d+\.?\d*(?:e[-+]?\d+)?)"
 
 
@@ -27,7 +29,9 @@ def read_text(path: Path, options: ReadingOptions) -> Visibilities:
     lines = text.translate(str.maketrans(',;|"\t', "     ")).splitlines()
     first = next((n for n, line in enumerate(lines) if _is_row(line)), None)
     if first is None:
-        raise ScoreimgError("is not a Measurement Set, UVFITS, npz, or a table of numbers")
+        raise ScoreimgError(
+            "is not a Measurement Set, UVFITS, npz, or a table with rows of numbers"
+        )
     header, values = lines[:first], _numbers(lines, first)
     names, stated = _column_names(header, values.shape[1])
     column = dict(zip(names, values.T, strict=True))
@@ -47,26 +51,27 @@ def read_text(path: Path, options: ReadingOptions) -> Visibilities:
     return bare_table(columns, unit or options.uv_unit, frequency_hz)
 
 
+def _count_numbers(line: str) -> tuple[int, int]:
+    """Of the words before any comment: how many are numbers, and how many there are."""
+    words = line.partition("#")[0].split()
+    return sum(_VALUE.fullmatch(word) is not None for word in words), len(words)
+
+
 def _is_row(line: str) -> bool:
-    return (
-        len(line.split()) >= 4
-        and re.fullmatch(r"([-+.\deE\s]|nan|NaN|inf)+", line) is not None
-        and any(map(str.isdigit, line))
-    )
+    """Mostly numbers, so that a damaged first row does not pass for a title."""
+    numbers, words = _count_numbers(line)
+    return numbers >= 3 and 2 * numbers > words
 
 
 def _numbers(lines: list[str], first: int) -> np.ndarray:
     try:
         return np.loadtxt(lines[first:], ndmin=2)
     except ValueError:
-        width = len(lines[first].split())
-        rows = ((n, line.partition("#")[0]) for n, line in enumerate(lines[first:], first + 1))
-        for number, line in rows:
-            if line.strip() and not (_is_row(line) and len(line.split()) == width):
-                raise ScoreimgError(
-                    f"line {number} is not {width} numbers: {line[:80]!r}"
-                ) from None
-        raise
+        rows = [(n, _count_numbers(line)) for n, line in enumerate(lines[first:], first + 1)]
+        width = statistics.mode(numbers for _, (numbers, words) in rows if words)
+        number = next(n for n, counts in rows if counts not in ((0, 0), (width, width)))
+        shown = " ".join(lines[number - 1].split())[:80]
+        raise ScoreimgError(f"line {number} is not {width} plain numbers: {shown!r}") from None
 
 
 def _column_names(header: list[str], width: int) -> tuple[list[str], dict[str, str]]:
@@ -76,10 +81,13 @@ def _column_names(header: list[str], width: int) -> tuple[list[str], dict[str, s
         names = [name for name, _ in found]
         if "u" not in names or "v" not in names:
             continue
-        found, names = found[-width:], names[-width:]
+        # A title may share the line, so the columns start at the last u or v.
+        start = min(len(names) - 1 - names[::-1].index(name) for name in "uv")
+        start = min(start, max(0, len(names) - width))
+        found, names = found[start:], names[start:]
         if "w" in names and not {"weight", "sigma"} & set(names):
             names[len(names) - 1 - names[::-1].index("w")] = "weight"
-        if len(set(names)) == width and {"u", "v", "re", "im"} < set(names) - {"w"}:
+        if len(set(names)) == len(names) == width and {"u", "v", "re", "im"} < set(names) - {"w"}:
             return names, {name: unit for name, (_, unit) in zip(names, found, strict=True)}
         raise ScoreimgError(
             f"has {width} numbers a row, but its header names {', '.join(names)}; it needs "

@@ -1,5 +1,7 @@
 """The Fourier transform between an image and scattered visibilities."""
 
+from typing import Any
+
 import finufft
 import numpy as np
 import torch
@@ -32,5 +34,5 @@ def back_project(values: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> 
     return finufft.nufft2d1(*sky.phase_steps(u, v), values, shape, isign=-1, **_settings()).real
 
 
-def _settings() -> dict[str, float]:
+def _settings() -> dict[str, Any]:
     return {"eps": _TOLERANCE, "nthreads": torch.get_num_threads()}

@@ -6,6 +6,7 @@ import numpy as np
 from astropy.io import fits
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.visibilities.hands import stokes_i
 from scoreimg.visibilities.table import Target, Visibilities
 
 _STOKES_I, _PARALLEL_HANDS = 1, (-1, -2, -5, -6)
@@ -21,6 +22,7 @@ def read_uvfits(path: Path) -> Visibilities:
         vis, weight = _stokes_i(file[0])
         frequency_hz = _frequencies(file, vis.shape)
         station1, station2 = _stations(file)
+        dish_m = _dish_m(file)
         # astropy applies PSCAL and PZERO, and adds up the two halves of a date.
         time_mjd = groups.par("DATE").astype(float) - _MJD_ZERO
         u_s, v_s = (_light_seconds(groups, name) for name in ("UU", "VV"))
@@ -37,7 +39,9 @@ def read_uvfits(path: Path) -> Visibilities:
         time_mjd=spread(time_mjd),
         station1=spread(station1),
         station2=spread(station2),
+        window=np.indices(vis.shape)[1].ravel(),
         target=target,
+        dish_m=dish_m,
     )
     return table[spread(station1 != station2)]
 
@@ -74,12 +78,14 @@ def _stokes_i(hdu: fits.GroupsHDU) -> tuple[np.ndarray, np.ndarray]:
     if not wanted.any():
         raise ScoreimgError("holds neither Stokes I nor a parallel hand (RR, LL, XX or YY)")
     data = data[..., wanted, :].astype(float)
-    good = np.isfinite(data).all(-1)
-    data[~good] = 0
-    weight = data[..., 2].clip(0) if data.shape[-1] > 2 else good.astype(float)
-    total = weight.sum(-1)
-    summed = (weight * (data[..., 0] + 1j * data[..., 1])).sum(-1)
-    return summed / np.where(total > 0, total, 1), total
+    weight = data[..., 2] if data.shape[-1] > 2 else np.ones(data.shape[:-1])
+    return stokes_i(data[..., :2].copy().view(complex)[..., 0], weight)
+
+
+def _dish_m(file: fits.HDUList) -> float | None:
+    if "AIPS AN" not in file or "DIAMETER" not in file["AIPS AN"].columns.names:
+        return None
+    return float(np.median(file["AIPS AN"].data["DIAMETER"])) or None
 
 
 def _frequencies(file: fits.HDUList, shape: tuple[int, ...]) -> np.ndarray:
@@ -128,16 +134,17 @@ def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray]:
 
 def _target(file: fits.HDUList) -> Target:
     header, groups = file[0].header, file[0].data
+    frame = "ICRS" if header.get("RADESYS") == "ICRS" else "FK5"
     if "SOURCE" in groups.parnames and "AIPS SU" in file:
         sources = file["AIPS SU"].data
         seen = sources[np.isin(sources["ID. NO."], groups.par("SOURCE"))]
         names = [str(name).partition("\0")[0].strip() for name in seen["SOURCE"]]
         if len(seen) > 1:
             raise ScoreimgError(f"holds several sources ({', '.join(names)}); split one out first")
-        return Target(names[0], float(seen["RAEPO"][0]) % 360, float(seen["DECEPO"][0]))
+        return Target(names[0], float(seen["RAEPO"][0]) % 360, float(seen["DECEPO"][0]), frame)
     numbers = _axis_numbers(header)
     ra_deg, dec_deg = (
         header.get(f"CRVAL{numbers.get(name)}") or header.get(f"OBS{name}", 0.0)
         for name in ("RA", "DEC")
     )
-    return Target(str(header.get("OBJECT", "")).strip(), ra_deg % 360, dec_deg)
+    return Target(str(header.get("OBJECT", "")).strip(), ra_deg % 360, dec_deg, frame)

@@ -67,6 +67,8 @@ def test_casacore_places_the_restored_image_as_astropy_does(imaged):
 
 
 def test_residual_visibilities_are_noise(imaged):
-    model, residual = (scoreimg.read(imaged[1] / f"{name}.npz") for name in ("model", "residual"))
+    model, residual = (
+        scoreimg.read(imaged[1] / f"{name}_vis.npz") for name in ("model", "residual")
+    )
     np.testing.assert_allclose(model.vis + residual.vis, scoreimg.read(imaged[1] / "a.ms").vis)
     assert np.mean(residual.weight * abs(residual.vis) ** 2) / 2 == pytest.approx(0.02**2, rel=0.04)

@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import scoreimg
+from scoreimg.pipelines import train
 from scoreimg.priors import training
 from scoreimg.priors.disks import random_disk
 from scoreimg.priors.store import load_prior
@@ -14,6 +15,13 @@ from tests import first_gradient
 from tests.hd142527 import assert_is_the_horseshoe
 
 TINY = first_gradient.OPTIONS | {"steps": 14}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def quick_sample_sheet():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(train, "SHEET_LEVELS", 2)
+        yield
 
 
 def weights(path):
@@ -70,7 +78,7 @@ def test_two_processes_share_the_batch_of_one(tmp_path):
 
 def test_ncsnpp_trains_and_reads_back(tmp_path):
     path = tmp_path / "ncsn.safetensors"
-    options = TINY | {"architecture": "ncsnpp", "size": 16, "steps": 4}
+    options = TINY | {"architecture": "ncsnpp", "steps": 4}
     trained, x = scoreimg.train_prior("disks", path, **options), torch.rand(1, 16, 16)
     assert not torch.allclose(trained.denoise(x, 0.3), x, atol=1e-4)
     torch.testing.assert_close(load_prior(path).denoise(x, 0.3), trained.denoise(x, 0.3))

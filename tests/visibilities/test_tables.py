@@ -55,9 +55,10 @@ def test_columns_are_found_by_name(tmp_path):
         (table("u[m];v[m];re;im;w", delimiter=";").replace(".", ","), "decimal points"),
         (table("u[λ] v[λ] amp phase weight"), "it needs u, v, Re, Im"),
         (table("u[λ] v[λ] re im w") + "1 2 3\n", "line 32"),
+        (table("u[λ] v[λ] re im w\nn/a 1 2 3 4"), "line 2 is not 5"),
         ("dear reader", "is not a Measurement Set"),
     ],
-    ids=range(6),
+    ids=range(7),
 )
 def test_an_ambiguous_table_is_refused_with_its_cause(text, cause, tmp_path):
     (tmp_path / "t").write_text(text, encoding="utf-8")
