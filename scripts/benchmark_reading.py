@@ -27,6 +27,9 @@ def enlarge(template: str, path: Path, visibilities: float) -> None:
     rows = np.sort(np.arange(int(visibilities) // CHANNELS) % first.nrows())
     with first.selectrows(rows).copy(str(path), deep=True, valuecopy=True):
         pass
+    for name in ("SPECTRAL_WINDOW", "DATA_DESCRIPTION"):
+        with table(str(path / name), readonly=False, ack=False) as subtable:
+            subtable.removerows(list(range(1, subtable.nrows())))
     with table(str(path / "SPECTRAL_WINDOW"), readonly=False, ack=False) as windows:
         start = windows.getcell("CHAN_FREQ", 0)[0]
         windows.putcell("CHAN_FREQ", 0, start + 2e7 * np.arange(CHANNELS))
@@ -74,5 +77,5 @@ if __name__ == "__main__":
         enlarge(arguments.template, ms, arguments.visibilities)
         ours = ["-m", "scoreimg", "inspect", str(ms), "--size=256", "--pixel=25mas"]
         measure("scoreimg", [sys.executable, *ours])
-        theirs = "wsclean -size 256 256 -scale 25masec -weight natural -make-psf -spws 0 -name"
+        theirs = "wsclean -size 256 256 -scale 25masec -weight natural -make-psf -name"
         measure("WSClean", [*theirs.split(), f"{scratch}/wsclean", str(ms)])

@@ -1,0 +1,50 @@
+"""The radial profile of AS 209's twin, beside frank's. Needs SCOREIMG_DATA and frank.
+
+frank is given the true geometry, and the best of the settings that its authors advise.
+"""
+
+import tempfile
+from itertools import product
+
+import numpy as np
+import skies
+from frank.geometry import FixedGeometry
+from frank.radial_fitters import FrankFitter
+
+import scoreimg
+from scoreimg.analysis.disk import Geometry, radial_profile
+from scoreimg.sky import ARCSEC, MAS
+
+truth, sky = skies.twin("AS_209")
+vis = skies.observed(truth, sky, seed=1)
+with tempfile.TemporaryDirectory() as folder:
+    scoreimg.sample_posterior(vis, samples=8).save(folder)
+    ours = scoreimg.profile(folder)
+
+_, _, inclination, angle, _ = skies.DISKS["AS_209"]
+inside = ours.radii_rad < 0.45 * sky.field_rad
+radii = ours.radii_rad[inside]
+geometry = Geometry(inclination, angle, 0, 0)
+true = radial_profile(truth, sky, geometry, radii) / sky.pixel_rad**2
+fine = np.arange(500, 1100) * MAS
+halves = zip(
+    *(np.split(x, [300]) for x in (fine, radial_profile(truth, sky, geometry, fine))), strict=True
+)
+print("true rings (mas):", [round(r[profile.argmax()] / MAS) for r, profile in halves])
+print("ours:", ours.summary()["ring_radii_mas"])
+print(f"scoreimg's error: {skies.relative_error(ours.brightness.mean(0)[inside], true):.4f}")
+
+errors, mapped = [], None
+for alpha, smoothing in product((1.05, 1.3), (1e-4, 1e-1)):
+    fitter = FrankFitter(
+        0.7 * sky.field_rad / ARCSEC,
+        300,
+        FixedGeometry(inclination, angle),
+        alpha=alpha,
+        weights_smooth=smoothing,
+        verbose=False,
+    )
+    mapped = mapped or fitter.preprocess_visibilities(vis.u, vis.v, vis.vis, vis.weight)
+    solution = fitter.fit_preprocessed(mapped)
+    errors.append(skies.relative_error(solution.interpolate_brightness(radii / ARCSEC), true))
+print(f"frank's error: {min(errors):.4f}")

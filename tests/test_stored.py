@@ -1,0 +1,31 @@
+"""What released versions wrote still opens. The expected values were recorded as it was written."""
+
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+
+import scoreimg
+from scoreimg.priors.store import load_prior
+
+STORED = Path(__file__).parent / "stored"
+
+
+def test_a_prior_of_format_1_denoises_as_it_did():
+    x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
+    denoised = load_prior(STORED / "1/prior.safetensors").denoise(x, 0.3)
+    assert denoised.square().mean().item() == pytest.approx(0.15567, rel=1e-3)
+
+
+def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
+    shutil.copy(STORED / "1/prior.safetensors.checkpoint", tmp_path)
+    options = {"size": 64, "batch": 2, "width": 16, "steps": 6}
+    prior = scoreimg.train_prior("disks", tmp_path / "prior.safetensors", **options)
+    assert "0/6" not in capsys.readouterr().err
+    assert prior.card["validation_loss"] == pytest.approx(0.963, rel=0.1)
+
+
+def test_a_result_of_format_1_can_be_measured():
+    fluxes = scoreimg.profile(STORED / "1", aperture="300mas").aperture_jy
+    assert fluxes == pytest.approx([0.04999, 0.05017, 0.05001], rel=3e-3)
