@@ -4,7 +4,7 @@
     python scripts/benchmark_vlbi.py command FILES... [--config configs/m87_paper.toml]
 
 `nifty` races NIFTy to one χ². Both start from the same still image, and take the same tempering
-steps with the same prior, data, precision, sample count and Newton and CG limits. NIFTy's
+steps with the same prior, data, precision, sample count and number of Newton steps. NIFTy's
 compilation is timed apart. `command` gives the time and memory of a whole run.
 """
 
@@ -24,13 +24,13 @@ from scoreimg.vlbi.fit import Step, choose, refine, schedule, search
 from scoreimg.vlbi.mgvi import Effort
 
 
-def race(name: str, steps: list[Step], fit: Iterator[float], goal: float) -> float:
-    """Seconds until a step on the full model, with the full likelihood, reaches the goal."""
+def race(name: str, steps: list[Step], fit: Iterator[float], size: int, goal: float) -> float:
+    """Seconds until a step on the full grid, with the full likelihood, reaches the goal."""
     wall, cpu = time.perf_counter(), time.process_time()
     for number, (step, chi2) in enumerate(zip(steps, fit, strict=True), start=1):
         seconds, cpu_seconds = time.perf_counter() - wall, time.process_time() - cpu
         print(f"{name}: step {number}, χ² {chi2:.2f}, {seconds:.1f} s, {cpu_seconds:.1f} CPU-s")
-        if step.learns and chi2 <= goal:
+        if step.size == size and step.power == 1 and chi2 <= goal:
             return seconds
     raise SystemExit(f"{name} did not reach χ² {goal}")
 
@@ -52,19 +52,21 @@ def against_nifty(files: list[str], size: int, pairs: int, goal: float, seed: in
     coarse, full = (problem.model(n, moving=False).field for n in (steps[0].size, size))
     log_image = full(full.refine(start, coarse)[None]).value[0, 0].cpu().numpy()
 
+    models = {step: problem.model(step.size, learns=step.learns) for step in set(steps)}
+
     def ours() -> Iterator[float]:
-        models = {n: problem.model(n) for n in {step.size for step in steps}}
         for step, fitted in zip(
             steps, refine(problem, start, steps, seed, HYPERPARAMETERS), strict=True
         ):
-            squares = models[step.size](fitted.samples).value.square().sum(1).mean()
+            squares = models[step](fitted.samples).value.square().sum(1).mean()
             yield float(squares) / len(problem.closures)
 
-    our_seconds = race("scoreimg", steps, ours(), goal)
+    our_seconds = race("scoreimg", steps, ours(), size, goal)
+    steps = [step._replace(size=size) for step in steps]
     began, theirs = time.perf_counter(), vlbi_nifty.fit(problem, log_image, steps, seed)
     next(theirs)
     print(f"NIFTy: {time.perf_counter() - began:.0f} s to compile, not counted")
-    their_seconds = race("NIFTy", steps, theirs, goal)
+    their_seconds = race("NIFTy", steps, theirs, size, goal)
     print(f"To χ² {goal}, scoreimg takes {their_seconds / our_seconds:.0f} times less time.")
 
 
@@ -84,7 +86,7 @@ if __name__ == "__main__":
     parser.add_argument("benchmark", choices=["nifty", "command"])
     parser.add_argument("files", nargs="+")
     parser.add_argument("--config", help="for command")
-    parser.add_argument("--size", type=int, default=128, help="for nifty, as are those below")
+    parser.add_argument("--size", type=int, default=64, help="for nifty, as are those below")
     parser.add_argument("--pairs", type=int, default=2)
     parser.add_argument("--chi2", type=float, default=1.1)
     parser.add_argument("--seed", type=int, default=0)

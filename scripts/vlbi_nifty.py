@@ -15,7 +15,9 @@ from scoreimg.vlbi.fit import Step
 from scoreimg.vlbi.model import Problem
 from scoreimg.vlbi.scans import split_by
 
-SAMPLING_CG = {"absdelta": 0.5, "maxiter": 100}
+SAMPLING_CG = {"absdelta": 0.1, "maxiter": 100}
+NEWTON_CG_FACTOR = 3
+"""NIFTy has no preconditioner, and its own rule stops CG so early that χ² stalls near 1.2."""
 
 
 def axes(prior: FieldPrior) -> list[tuple[str, tuple[int, ...], dict]]:
@@ -90,7 +92,9 @@ def residual_model(problem: Problem, field: jft.Model) -> jft.Model:
         ]
         return jnp.sqrt(latent["power"]) * jnp.concatenate(whitened)
 
-    return jft.Model(residuals, domain=field.domain | {"power": jft.ShapeWithDtype(())})
+    return jft.Model(
+        residuals, domain=field.domain | {"power": jft.ShapeWithDtype(())}, white_init=True
+    )
 
 
 def still(field: jft.Model, log_image: np.ndarray) -> dict[str, jax.Array]:
@@ -107,15 +111,18 @@ def still(field: jft.Model, log_image: np.ndarray) -> dict[str, jax.Array]:
 
 def fit(problem: Problem, log_image: np.ndarray, steps: list[Step], seed: int) -> Iterator[float]:
     """Yield once when everything is compiled, then χ² per closure after each step."""
+    jft.logger.setLevel("CRITICAL")
     field = jax_field(problem.prior)
     model, start = residual_model(problem, field), still(field, log_image)
     likelihood = jft.Gaussian(jnp.zeros(model.target.shape)).amend(model)
     spectra = tuple(name for name in model.domain if name != "xi")
-    optimiser, evaluate = jft.OptimizeVI(likelihood, len(steps)), jax.jit(jax.vmap(model))
+    optimiser = jft.OptimizeVI(likelihood, len(steps), linear_minimizer_jit=False)
+    evaluate = jax.jit(jax.vmap(model))
 
     def take(step: Step, position: dict, number: int) -> tuple[dict, float]:
         effort = step.effort
-        newton = {"maxiter": effort.newton_steps, "cg_kwargs": {"maxiter": effort.cg_steps}}
+        limit = dict.fromkeys(("miniter", "maxiter"), NEWTON_CG_FACTOR * effort.cg_steps)
+        newton = {"maxiter": effort.newton_steps, "cg_kwargs": limit}
         state = optimiser.init_state(
             jax.random.fold_in(jax.random.key(seed), number),
             n_samples=effort.pairs,

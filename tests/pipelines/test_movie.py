@@ -50,7 +50,8 @@ def test_a_double_source_in_two_bands_has_its_separation_angle_and_flux():
     bright, faint = movie.features[:2]
     offset = complex(bright.north_rad - faint.north_rad, bright.east_rad - faint.east_rad) / UAS
     assert abs(offset - 50 * np.exp(1j * np.radians(60))) < movie.sky.pixel_rad / UAS
-    assert movie.posterior.flux_jy == pytest.approx(0.6, rel=0.2) and movie.chi2 < 1.5
+    true_jy = 0.6 / 1.7 * (1 - 0.5 ** ((bright.radius_rad / UAS / 10) ** 2))
+    assert movie.light_curve(bright).mean() == pytest.approx(true_jy, rel=0.15) and movie.chi2 < 1.5
     assert movie.posterior.samples.shape[1] == 2 and not movie.summary["rings"]
 
 
