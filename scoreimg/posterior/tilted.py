@@ -25,6 +25,7 @@ KAPPA = 0.05
 
 _CAP = 300.0  # of σ²H; see solver.py
 _LEVEL_RATIO = 1.28
+_LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 _CG_STEPS, _CG_RTOL = 4, 0.05
 
 
@@ -35,11 +36,10 @@ class TiltedSampler:
         self, likelihood: Likelihood, prior: Prior, device: torch.device, steps: int | None = None
     ) -> None:
         self.prior, self.systems = prior, Systems(likelihood, device)
-        lowest, highest = prior.sde.sigma_range
         # From above the largest Fourier amplitude of any image, which the total flux needs,
         # to below the error of the best-measured mode.
-        top = min(highest, likelihood.size / 4)
-        bottom = max(lowest, min(2e-3, 0.3 / math.sqrt(self.systems.largest)))
+        top = min(prior.sde.sigma_range[1], likelihood.size / 4)
+        bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(self.systems.largest)))
         self.steps = steps or 1 + math.ceil(math.log(top / bottom, _LEVEL_RATIO))
         self.levels = np.geomspace(top, bottom, self.steps).tolist()
 

@@ -22,7 +22,7 @@ class NCSN(nn.Module):
 
     def forward(self, x: Tensor, sigma: Tensor) -> Tensor:
         # The model returns std(t) times the score, which is minus its estimate of the noise.
-        t = self.sde.time(sigma)
+        t = self.sde.time(sigma).clamp(self.sde.t_min, self.sde.t_max)
         return x + sigma * self.model(t.flatten(), self.sde.mu(t) * x)
 
     def loss(self, clean: Tensor, noise: Tensor, sigma: Tensor) -> Tensor:
