@@ -77,7 +77,8 @@ def south_west(movie: Movie) -> str:
 
 def validate(like: Visibilities, seeds: range) -> None:
     for source in (synthetic.disk, synthetic.crescent, synthetic.double):
-        errors, scores = defaultdict(list), defaultdict(list)
+        errors: dict[str, list] = defaultdict(list)
+        scores: dict[str, list] = defaultdict(list)
         for seed in seeds:
             vis = synthetic.observe(source, like, np.random.default_rng(seed), FLUX_JY)
             movie = scoreimg.movie(vis, seed=seed, flux=f"{FLUX_JY}Jy")

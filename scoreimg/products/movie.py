@@ -24,7 +24,7 @@ from scoreimg.vlbi.scans import columns, runs, split_by
 
 FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
 _NIGHT_GAP_DAYS = 1 / 3
-_POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.85
+_POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
 
 
 @dataclass(frozen=True, eq=False)
