@@ -18,5 +18,6 @@ def assert_is_the_horseshoe(result, real_data):
     correlation = np.corrcoef(blurred.ravel(), clean.ravel())[0, 1]
     print("correlation", correlation)
     assert correlation > 0.98
-    south, north = np.split(blurred, 2)
-    assert north.sum() > 2 * south.sum()
+    south, north = np.split(blurred[:, 120:136], 2)  # a strip along the meridian
+    print(south.max() / north.max())
+    assert south.max() < 0.3 * north.max()
