@@ -82,5 +82,6 @@ def _loops(design: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         direction = unexplained[left[0]] / np.linalg.norm(unexplained[left[0]])
         unexplained -= np.outer(unexplained @ direction, direction)
     matrix = np.eye(len(design))[~fixes]
-    matrix[:, fixes] = -(design[~fixes] @ np.linalg.pinv(design[fixes])).round()
+    # Whole numbers, or halves where an amplitude's loop joins two separate triangles.
+    matrix[:, fixes] = -(2 * design[~fixes] @ np.linalg.pinv(design[fixes])).round() / 2
     return matrix, ~fixes

@@ -43,16 +43,22 @@ def test_every_frame_of_every_sample_is_positive_centred_and_of_the_given_flux(t
     assert turning.nights[0].ring.of_mean_image.centre_yx == pytest.approx((20, 20), abs=1.5)
 
 
-def test_a_double_source_in_two_bands_has_its_separation_angle_and_flux():
+def test_a_double_source_in_two_bands_has_its_separation_angle_and_flux_ratio():
     parts = [coverage(range(0, 12, 2), frequency_hz=hz, sigma=0.005) for hz in (200e9, 230e9)]
     vis = observed(lambda at, day: double(at, 0), Visibilities.concatenate(parts))
     movie = scoreimg.movie(vis, size=32, starts=3, iterations=9, samples=8, frame="1d")
     bright, faint = movie.features[:2]
     offset = complex(bright.north_rad - faint.north_rad, bright.east_rad - faint.east_rad) / UAS
     assert abs(offset - 50 * np.exp(1j * np.radians(60))) < movie.sky.pixel_rad / UAS
-    true_jy = 0.6 / 1.7 * (1 - 0.5 ** ((bright.radius_rad / UAS / 10) ** 2))
-    assert movie.light_curve(bright).mean() == pytest.approx(true_jy, rel=0.15) and movie.chi2 < 1.5
+    ratio = movie.light_curve(faint).mean() / movie.light_curve(bright).mean()
+    assert ratio == pytest.approx(0.7, abs=0.1) and movie.chi2 < 1.5
     assert movie.posterior.samples.shape[1] == 2 and not movie.summary["rings"]
+
+
+def test_calibrated_amplitudes_set_the_flux_when_none_is_given():
+    vis = observed(lambda at, day: crescent(at, 0), coverage(range(0, 12, 2)))
+    movie = scoreimg.movie(vis, size=32, starts=2, iterations=18, samples=8, frame="1d")
+    assert movie.mean.sum() == pytest.approx(0.6, rel=0.15)
 
 
 def test_the_gridded_transform_gives_the_residuals_of_the_direct_one():

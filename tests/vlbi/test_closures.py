@@ -48,6 +48,13 @@ def test_closures_do_not_change_under_random_station_gains(seed):
     assert residuals(corrupted, model) == pytest.approx(residuals(plain, model), abs=1e-8)
 
 
+def test_gains_cancel_whichever_baselines_are_strongest():
+    rng, vis = np.random.default_rng(0), coverage(range(200))
+    closures = form_closures(with_gains(replace(vis, weight=rng.random(len(vis))), rng), 0)
+    assert np.abs(closures.amplitude.matrix @ np.log(np.abs(closures.vis.vis))).max() < 1e-12
+    assert np.exp(1j * (closures.phase.matrix @ np.angle(closures.vis.vis))) == pytest.approx(1)
+
+
 def test_residuals_of_noise_are_white():
     rng = np.random.default_rng(0)
     vis = coverage([0])
