@@ -11,8 +11,9 @@ from scoreimg.planning.survey import survey
 from scoreimg.sky import ARCSEC, MAS, Sky
 from scoreimg.visibilities.table import Target, Visibilities
 
+_COMPACT_SIZE = 64
 _SIZES = (128, 192, 256, 384, 512, 768, 1024)
-_MOST_OVERSAMPLING = 5
+_MOST_OVERSAMPLING = 2  # Finer pixels only add detail that the samples disagree on.
 _WORTH_CENTRING = 1.3  # times the field that a centred source would need
 
 
@@ -44,10 +45,13 @@ def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) ->
         if not fits_as_given and source.reach_from(0, 0) > _WORTH_CENTRING * source.reach:
             centre = source.centre
         field = 2 * source.reach_from(*centre)
-    if size is None:
+    finest = pixel_rad or coarsest / _MOST_OVERSAMPLING
+    if size is None and field <= _COMPACT_SIZE * finest:
+        size = _COMPACT_SIZE
+    elif size is None:
         needed = field / (pixel_rad or coarsest)
         size = next((each for each in _SIZES if each >= needed), _SIZES[-1])
-    pixel_rad = pixel_rad or _rounded(max(field / size, coarsest / _MOST_OVERSAMPLING))
+    pixel_rad = pixel_rad or _rounded(max(field / size, finest))
     east, north = (round(offset / pixel_rad) * pixel_rad for offset in centre)
     target = vis.target.moved(east, north)
     sky = Sky(size, pixel_rad, target.ra_deg, target.dec_deg)

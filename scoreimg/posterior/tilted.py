@@ -16,6 +16,7 @@ from torch import Tensor
 
 from scoreimg.cg import dot
 from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.refocus import refocused
 from scoreimg.posterior.solver import System, Systems
 from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
@@ -45,7 +46,8 @@ class TiltedSampler:
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
         denoiser = _TiltedDenoiser(self.prior, self.systems)
-        return reverse_diffusion(denoiser, self.levels, noise, tick)
+        samples = reverse_diffusion(denoiser, self.levels, noise, tick)
+        return refocused(samples, self.systems.at(self.levels[-1] ** 2, math.inf), noise())
 
 
 class _TiltedDenoiser:

@@ -27,7 +27,10 @@ _CALIBRATION = "The error of the flux calibration, about 10% for ALMA, comes on 
 @dataclass(frozen=True, eq=False)
 class Posterior(Result):
     FILES = (
-        *(f"{name}.fits" for name in ("samples", "median", "spread", "residual", "restored")),
+        *(
+            f"{name}.fits"
+            for name in ("samples", "mean", "median", "spread", "residual", "restored")
+        ),
         "summary.json",
         "report.html",
         "model_vis.npz",
@@ -44,6 +47,11 @@ class Posterior(Result):
     @property
     def sky(self) -> Sky:
         return self.plan.sky
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """Unlike the median, it keeps the flux of structure that the samples place differently."""
+        return self.samples.mean(0)
 
     @cached_property
     def median(self) -> np.ndarray:
@@ -81,10 +89,13 @@ class Posterior(Result):
         }
 
     def write(self, scratch: Path) -> None:
-        for name in ("samples", "median", "spread"):
+        for name in ("samples", "mean", "median", "spread"):
             self._write_image(scratch / f"{name}.fits", getattr(self, name))
         self._write_image(scratch / "residual.fits", self.fit.residual, self.beam)
-        self._write_image(scratch / "restored.fits", self.beam.blur(self.median), self.beam)
+        restored = np.median(
+            [self.beam.blur(sample).astype(np.float32) for sample in self.samples], 0
+        )
+        self._write_image(scratch / "restored.fits", restored, self.beam)
         if self.run["settings"]["save_visibilities"]:
             self._write_visibilities(scratch)
         sections = report_sections(self.samples, self.median, self.spread, self.plan, self.fit)
@@ -110,6 +121,6 @@ class Posterior(Result):
     def _write_visibilities(self, scratch: Path) -> None:
         """The posterior mean's, for the usable rows, about the data's own phase centre."""
         data = Visibilities.concatenate(list(self.plan.observation.chunks()))
-        model = self.plan.preparation.model_of(self.samples.mean(0) * self.plan.primary_beam, data)
+        model = self.plan.preparation.model_of(self.mean * self.plan.primary_beam, data)
         write_npz(scratch / "model_vis.npz", model)
         write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model.vis))

@@ -63,7 +63,7 @@ def test_casacore_places_the_restored_image_as_astropy_does(imaged):
     )
     assert opened.imageinfo()["restoringbeam"]["major"]["value"] > 0
     pixels_a_beam = np.pi / np.log(16) * header["BMAJ"] * header["BMIN"] / header["CDELT2"] ** 2
-    assert 0.5 < restored.sum() / pixels_a_beam / result.median.sum() <= 1
+    assert restored.sum() / pixels_a_beam == pytest.approx(0.1, rel=0.02)
 
 
 def test_residual_visibilities_are_noise(imaged):

@@ -75,7 +75,7 @@ def test_a_gaussian_beam_is_fitted_exactly():
 
 
 def test_doar33_has_its_known_flux_and_orientation(real_data, tmp_path):
-    result = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=6)
+    result = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=16)
     result.save(tmp_path)
     summary = scoreimg.profile(tmp_path).summary()
     print(result.flux_jy, result.notes, summary)
