@@ -6,7 +6,6 @@ from typing import Annotated, Any
 import typer
 
 from scoreimg.cli.command import OutFolder, Overwrite, command
-from scoreimg.files import check_writable
 from scoreimg.options.movie import MovieOptions
 
 
@@ -19,9 +18,9 @@ def movie(
 ) -> None:
     """Make a movie from VLBI closure quantities. Repeat the command to resume a stopped run."""
     from scoreimg.pipelines import movie as pipeline
-    from scoreimg.products.movie import FILES
+    from scoreimg.products.movie import Movie
 
-    check_writable(out, FILES, overwrite)
+    Movie.check(out, overwrite)
     checkpoint = out / "checkpoint.safetensors"
     result = pipeline.movie(vis, checkpoint=checkpoint, overwrite=overwrite, **options)
     result.save(out, overwrite)

@@ -11,7 +11,7 @@ from scoreimg.products.posterior import Posterior
 from scoreimg.products.posterior_plots import overview
 
 PICTURE = "demo.png"
-_DISK = 28  # the seed of a disk with several rings
+_DISK = 40  # the seed of a disk with several rings
 
 
 def demo(out: Path, overwrite: bool = False, **options: Any) -> None:

@@ -13,7 +13,6 @@ from scoreimg.visibilities.table import Target, Visibilities
 
 _COMPACT_SIZE = 64
 _SIZES = (128, 192, 256, 384, 512, 768, 1024)
-_MOST_OVERSAMPLING = 2  # Finer pixels only add detail that the samples disagree on.
 _WORTH_CENTRING = 1.3  # times the field that a centred source would need
 
 
@@ -41,17 +40,19 @@ def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) ->
     source, notes = found.source, []
     centre, field = (0.0, 0.0), _SIZES[0] * coarsest / 2
     if source:
-        fits_as_given = pixel_rad and size and source.reach_from(0, 0) < 0.6 * pixel_rad * size
-        if not fits_as_given and source.reach_from(0, 0) > _WORTH_CENTRING * source.reach:
+        given = pixel_rad * size if pixel_rad and size else 0
+        held = max(map(abs, source.centre)) < given / 4 or source.reach_from(0, 0) < given / 2
+        if not held and source.reach_from(0, 0) > _WORTH_CENTRING * source.reach:
             centre = source.centre
         field = 2 * source.reach_from(*centre)
-    finest = pixel_rad or coarsest / _MOST_OVERSAMPLING
-    if size is None and field <= _COMPACT_SIZE * finest:
+    # A compact source gets a wider field, not pixels so fine that the samples disagree on them.
+    wanted = max(field, _COMPACT_SIZE * coarsest / 2)
+    if size is None and field <= _COMPACT_SIZE * (pixel_rad or coarsest / 2):
         size = _COMPACT_SIZE
     elif size is None:
         needed = field / (pixel_rad or coarsest)
         size = next((each for each in _SIZES if each >= needed), _SIZES[-1])
-    pixel_rad = pixel_rad or _rounded(max(field / size, finest))
+    pixel_rad = pixel_rad or _rounded(min(wanted / size, max(coarsest, field / size)))
     east, north = (round(offset / pixel_rad) * pixel_rad for offset in centre)
     target = vis.target.moved(east, north)
     sky = Sky(size, pixel_rad, target.ra_deg, target.dec_deg)

@@ -10,7 +10,7 @@ from astropy.io import fits
 from astropy.table import Table
 
 from scoreimg.analysis.ring_posterior import RingPosterior, ring_posterior
-from scoreimg.files import check_writable, staged
+from scoreimg.files import Result
 from scoreimg.options.movie import MovieOptions
 from scoreimg.products.fits import image_hdu
 from scoreimg.products.movie_report import ANIMATION, movie_sections
@@ -22,7 +22,6 @@ from scoreimg.vlbi.layout import Layout
 from scoreimg.vlbi.result import Posterior
 from scoreimg.vlbi.scans import columns, runs, split_by
 
-FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
 _NIGHT_GAP_DAYS = 1 / 3
 _POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
 
@@ -43,8 +42,10 @@ class Night:
 
 
 @dataclass(frozen=True, eq=False)
-class Movie:
+class Movie(Result):
     """Aligned posterior samples of a movie, in Jy/pixel."""
+
+    FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
 
     posterior: Posterior
     layout: Layout
@@ -156,8 +157,7 @@ class Movie:
             found.append(f"There are only {len(self.closures)} closures: the prior dominates.")
         return found
 
-    def save(self, folder: str | Path, overwrite: bool = False) -> None:
-        check_writable(Path(folder), FILES, overwrite)
+    def write(self, scratch: Path) -> None:
         samples = self.posterior.samples if len(self.layout.frequency_hz) > 1 else self.samples
         target = self.closures.vis.target
         notes = [*self.warnings, "Closures do not fix the position: the source is centred."]
@@ -168,13 +168,12 @@ class Movie:
             )
         frames = {"MJD": self.mjd, "VISIBILITIES": np.bincount(self.layout.frame)}
         tables = {"FRAMES": frames, "BANDS": {"FREQUENCY_HZ": self.layout.frequency_hz}}
-        with staged(Path(folder)) as scratch:
-            for name, cube in (("mean", self.mean), ("std", self.std), ("samples", samples)):
-                extensions = [fits.BinTableHDU(Table(v), name=key) for key, v in tables.items()]
-                file = fits.HDUList([image_hdu(cube, self.sky, target), *extensions])
-                file.writeto(scratch / f"{name}.fits")
-            title = f"Movie of {target.name or 'an unnamed source'}"
-            write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
+        for name, cube in (("mean", self.mean), ("std", self.std), ("samples", samples)):
+            extensions = [fits.BinTableHDU(Table(v), name=key) for key, v in tables.items()]
+            file = fits.HDUList([image_hdu(cube, self.sky, target), *extensions])
+            file.writeto(scratch / f"{name}.fits")
+        title = f"Movie of {target.name or 'an unnamed source'}"
+        write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
 
     @cached_property
     def _steady(self) -> np.ndarray:

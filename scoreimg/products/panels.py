@@ -42,7 +42,7 @@ def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
             origin="lower",
             extent=(left, right, bottom, top),
             cmap="RdBu_r" if panel.signed else "inferno",
-            norm=CenteredNorm(0, peak) if panel.signed else PowerNorm(0.5, 0, peak, clip=True),
+            norm=CenteredNorm(0, peak) if panel.signed else PowerNorm(0.5, 0, peak),
         )
         axes.set_xlabel(f"East ({name})")
         if index % columns == 0:

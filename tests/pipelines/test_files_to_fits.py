@@ -54,7 +54,7 @@ def test_a_distant_source_is_centred_placed_and_corrected_for_the_beam(imaged):
 def test_casacore_places_the_restored_image_as_astropy_does(imaged):
     from casacore.images import image
 
-    result, folder = imaged
+    folder = imaged[1]
     restored, header = fits.getdata(folder / "restored.fits", header=True)
     opened = image(str(folder / "restored.fits"))
     dec, ra = opened.toworld([3, 5])
