@@ -43,7 +43,7 @@ class MovieOptions(Options):
     seed: Seed = 0
 
     average: Duration = Field(
-        "10min",  # type: ignore[assignment]
+        "10min",
         validate_default=True,
         description="Longest averaging time; never more than a scan or a frame.",
     )
@@ -56,7 +56,7 @@ class MovieOptions(Options):
     )
     scattering: bool = Field(False, description="Remove the scattering towards Sgr A*.")
     refractive_noise: Flux = Field(
-        "10mJy",  # type: ignore[assignment]
+        "10mJy",
         validate_default=True,
         description="Error that --scattering adds to each averaged visibility.",
     )

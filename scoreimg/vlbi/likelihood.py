@@ -73,8 +73,9 @@ class _Sparse:
 
 
 def _to_torch(matrix: sparse.csr_array, like: Tensor) -> Tensor:
-    indices = (torch.from_numpy(each.astype(np.int32)) for each in (matrix.indptr, matrix.indices))
+    rows, columns = (
+        torch.from_numpy(each.astype(np.int32)) for each in (matrix.indptr, matrix.indices)
+    )
     with warnings.catch_warnings(action="ignore", category=UserWarning):  # "CSR is in beta"
-        return torch.sparse_csr_tensor(*indices, torch.from_numpy(matrix.data), matrix.shape).to(
-            like
-        )
+        values = torch.from_numpy(matrix.data)
+        return torch.sparse_csr_tensor(rows, columns, values, matrix.shape).to(like)

@@ -59,7 +59,7 @@ class Metric:
         Samples are stiff in directions that the mean is not, so only the eigenvalues above c, the
         middle of their logarithmic range, are worth flattening.
         """
-        level = max(self._values[-1].sqrt(), 100 * self._values[0], 1)
+        level = torch.maximum(self._values[-1].sqrt(), 100 * self._values[0]).clamp(min=1)
         along = self._model.push(v) @ self._vectors.T / (self._values + level)
         return v - self._model.pull(along @ self._vectors)
 
