@@ -16,8 +16,6 @@ def assert_is_the_horseshoe(result, real_data):
     blurred = signal.fftconvolve(result.median, beam, "same")
     blurred = ndimage.map_coordinates(blurred, places + result.sky.size // 2)
     correlation = np.corrcoef(blurred.ravel(), clean.ravel())[0, 1]
-    print("correlation", correlation)
     assert correlation > 0.98
     south, north = np.split(blurred[:, 120:136], 2)  # a strip along the meridian
-    print(south.max() / north.max())
     assert south.max() < 0.3 * north.max()

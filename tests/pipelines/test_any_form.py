@@ -50,7 +50,6 @@ def heavy_with_conjugates_and_junk(vis, path):
 def assert_same(result, expected):
     for name, tolerance in (("median", 0.03), ("spread", 0.05)):
         ours, theirs = getattr(result, name), getattr(expected, name)
-        print(name, np.linalg.norm(ours - theirs) / np.linalg.norm(theirs))
         assert np.linalg.norm(ours - theirs) < tolerance * np.linalg.norm(theirs)
 
 
@@ -62,7 +61,8 @@ def test_a_table_gives_the_posterior_of_the_measurement_set(write, reference, tm
 
 
 def test_real_uvfits_gives_the_posterior_of_its_npz(real_data):
-    folder, settings = real_data / "alma/hd142527", {"size": 64, "samples": 4}
+    """With one noise level: only the UVFITS file has windows, whose own levels differ by 2%."""
+    folder, settings = real_data / "alma/hd142527", {"size": 64, "samples": 4, "noise_scale": 2}
     bare = scoreimg.sample_posterior(
         folder / "band9.npz", dish="12m", frequency="697GHz", **settings
     )

@@ -82,7 +82,6 @@ def test_hd142527_predicts_held_out_visibilities(real_data):
         result, test = scoreimg.sample_posterior(vis[fifth != held], samples=4), vis[fifth == held]
         model = predict(result.samples.mean(0), result.sky, test.u, test.v)
         chi2.append(np.mean(test.weight / 2.0**2 * np.abs(test.vis - model) ** 2) / 2)
-    print(chi2)
     assert np.mean(chi2) < 1.06
 
 

@@ -78,7 +78,6 @@ def test_doar33_has_its_known_flux_and_orientation(real_data, tmp_path):
     result = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=16)
     result.save(tmp_path)
     summary = scoreimg.profile(tmp_path, aperture="0.5arcsec").summary()
-    print(summary["aperture_flux_jy"])
     assert summary["aperture_flux_jy"]["mean"] == pytest.approx(0.0342, rel=0.03)
     assert summary["inclination_deg"]["mean"] == pytest.approx(42, abs=3)
     assert summary["position_angle_deg"]["mean"] == pytest.approx(76, abs=3)

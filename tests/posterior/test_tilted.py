@@ -50,7 +50,6 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
         "flux mean": (flux.mean() - mean.sum()) / flux_std,
         "flux std": flux.std() / flux_std,
     }
-    print(measured)
     # 400 samples alone put the means 0.05σ off, and the flux's spread 3.5%.
     assert measured["pixel mean"] < 0.12
     assert measured["pixel std"] == pytest.approx(1, abs=0.05)
