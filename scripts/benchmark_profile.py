@@ -1,19 +1,13 @@
-"""The radial profile of AS 209's twin, beside frank's. Needs SCOREIMG_DATA and frank.
-
-frank is given the true geometry, and the best of the settings that its authors advise.
-"""
+"""The rings and radial profile of AS 209's twin, against its truth. Needs SCOREIMG_DATA."""
 
 import tempfile
-from itertools import product
 
 import numpy as np
 import skies
-from frank.geometry import FixedGeometry
-from frank.radial_fitters import FrankFitter
 
 import scoreimg
 from scoreimg.analysis.disk import Geometry, radial_profile
-from scoreimg.sky import ARCSEC, MAS
+from scoreimg.sky import MAS
 
 truth, sky = skies.twin("AS_209")
 vis = skies.observed(truth, sky, seed=1)
@@ -33,18 +27,3 @@ halves = zip(
 print("true rings (mas):", [round(r[profile.argmax()] / MAS) for r, profile in halves])
 print("ours:", ours.summary()["ring_radii_mas"])
 print(f"scoreimg's error: {skies.relative_error(ours.brightness.mean(0)[inside], true):.4f}")
-
-errors, mapped = [], None
-for alpha, smoothing in product((1.05, 1.3), (1e-4, 1e-1)):
-    fitter = FrankFitter(
-        0.7 * sky.field_rad / ARCSEC,
-        300,
-        FixedGeometry(inclination, angle),
-        alpha=alpha,
-        weights_smooth=smoothing,
-        verbose=False,
-    )
-    mapped = mapped or fitter.preprocess_visibilities(vis.u, vis.v, vis.vis, vis.weight)
-    solution = fitter.fit_preprocessed(mapped)
-    errors.append(skies.relative_error(solution.interpolate_brightness(radii / ARCSEC), true))
-print(f"frank's error: {min(errors):.4f}")
