@@ -19,3 +19,9 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:  # Parsers raise all manner of types for damaged files.
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise ScoreimgError(f"{path}: cannot be read as {kind} ({cause})") from error
+
+
+def check_format(found: int, newest: int) -> None:
+    """Refuse a stored file that a later version of scoreimg wrote."""
+    if found > newest:
+        raise ScoreimgError(f"has format {found}; upgrade scoreimg to open it")

@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from scoreimg.errors import ScoreimgError, reading
+from scoreimg.errors import ScoreimgError, check_format, reading
 from scoreimg.files import staged
 
 CHECKPOINT_FORMAT = 1
@@ -20,8 +20,7 @@ def save_checkpoint(path: Path, run: dict[str, Any], state: dict[str, Any]) -> N
 def load_checkpoint(path: Path, run: dict[str, Any]) -> dict[str, Any]:
     with reading(path, "a checkpoint"):
         stored = torch.load(path, map_location="cpu", weights_only=True)
-        if stored["format"] > CHECKPOINT_FORMAT:
-            raise ScoreimgError(f"has format {stored['format']}; upgrade scoreimg to open it")
+        check_format(stored["format"], CHECKPOINT_FORMAT)
         if changed := [f"{key} = {was}" for key, was in stored["run"].items() if run[key] != was]:
             raise ScoreimgError(
                 f"belongs to a run with {', '.join(changed)}; repeat that, or delete the file"

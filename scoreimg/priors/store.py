@@ -9,7 +9,7 @@ import torch
 from safetensors import safe_open
 from safetensors.torch import load_file, save
 
-from scoreimg.errors import ScoreimgError, reading
+from scoreimg.errors import ScoreimgError, check_format, reading
 from scoreimg.priors.ncsn import NCSN
 from scoreimg.priors.networks import build_network
 from scoreimg.priors.prior import LearnedPrior
@@ -46,8 +46,7 @@ def _load_ours(path: Path) -> LearnedPrior:
     if "scoreimg" not in metadata:
         raise ScoreimgError("was not written by train-prior")
     card = json.loads(metadata["scoreimg"])
-    if card["format"] > PRIOR_FORMAT:
-        raise ScoreimgError(f"has prior format {card['format']}; upgrade scoreimg to open it")
+    check_format(card["format"], PRIOR_FORMAT)
     sde = VPSDE(**{key: value for key, value in card["sde"].items() if key != "name"})
     network = build_network(sde, **card["architecture"])
     network.load_state_dict(load_file(path))

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from scoreimg.errors import ScoreimgError, reading
+from scoreimg.errors import ScoreimgError, check_format, reading
 from scoreimg.products.report import RESULT_FORMAT
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Target
@@ -43,8 +43,7 @@ def read_samples(path: Path) -> StoredSamples:
         samples, header = fits.getdata(path, header=True, memmap=False)
         if "SCIMGFMT" not in header or samples.ndim != 3:
             raise ScoreimgError("was not written by sample-posterior")
-        if header["SCIMGFMT"] > RESULT_FORMAT:
-            raise ScoreimgError(f"has format {header['SCIMGFMT']}; upgrade scoreimg to open it")
+        check_format(header["SCIMGFMT"], RESULT_FORMAT)
     place = header["CRVAL1"], header["CRVAL2"]
     return StoredSamples(
         samples.astype(np.float32),
