@@ -11,7 +11,7 @@ from unittest import mock
 import torch
 
 import scoreimg
-from scoreimg.priors.training import SOAP
+from scoreimg.training.trainer import SOAP
 
 OPTIONS = {"size": 64, "batch": 3, "width": 16, "steps": 2}
 

@@ -1,8 +1,9 @@
 """Options of `train-prior`."""
 
-from typing import Literal
+from pathlib import Path
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from scoreimg.options.base import Options, Seed
 
@@ -18,6 +19,10 @@ class TrainingOptions(Options):
     )
     architecture: Literal["unet", "ncsnpp"] = Field("unet", description="unet or ncsnpp.")
     width: int = Field(32, ge=16, multiple_of=8, description="Channels of the finest layers.")
+    start: str | Path | None = Field(None, description="A prior whose weights to start from.")
+    rehearse: bool = Field(
+        False, description="Train inside the sampler, for calibrated and faster sampling."
+    )
     learning_rate: float = Field(2e-3, gt=0, description="Peak learning rate.")
     band: Literal["g", "r", "i", "z", "y"] = Field("r", description="Band of PROBES or SKIRT.")
     clip: float | None = Field(
@@ -25,3 +30,9 @@ class TrainingOptions(Options):
     )
     credit: str = Field("", description="Credit for the data, stored in the prior.")
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _only_unets_rehearse(self) -> Self:
+        if self.rehearse and self.architecture != "unet":
+            raise ValueError("--rehearse needs the architecture unet")
+        return self

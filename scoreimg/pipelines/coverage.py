@@ -20,13 +20,13 @@ from scoreimg.planning.plan import make_plan
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.ridge import ridge_estimate
-from scoreimg.priors.datasets import SIMULATOR, open_dataset
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.disks import visible_disk
 from scoreimg.priors.prior import Prior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.coverage import Coverage
 from scoreimg.sky import MAS, Sky
+from scoreimg.training.datasets import SIMULATOR, open_dataset
 from scoreimg.visibilities.simulate import observe
 from scoreimg.visibilities.table import Visibilities
 

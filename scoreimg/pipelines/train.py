@@ -8,12 +8,12 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.files import check_writable, staged
 from scoreimg.hardware import joined
 from scoreimg.options.training import TrainingOptions
-from scoreimg.priors.datasets import open_dataset
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.store import save_prior
-from scoreimg.priors.training import Trainer
 from scoreimg.products.training import loss_plot, sample_sheet
+from scoreimg.training.datasets import open_dataset
+from scoreimg.training.trainer import Trainer
 
 log = logging.getLogger(__name__)
 

@@ -84,7 +84,7 @@ class Systems:
     def __init__(
         self, likelihood: Likelihood, device: torch.device, dtype: torch.dtype = torch.float32
     ) -> None:
-        n = likelihood.size
+        n = self.size = likelihood.size
         if n <= _PROLATES:
             prolates = torch.eye(n, dtype=torch.float64)
         else:

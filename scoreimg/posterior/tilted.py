@@ -9,6 +9,7 @@ For κ = 0, m is E[x₀|x, y], exactly so when p(x₀|x) is Gaussian.
 """
 
 import math
+from collections import deque
 
 import numpy as np
 import torch
@@ -19,13 +20,15 @@ from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.refocus import refocused
 from scoreimg.posterior.solver import System, Systems
 from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
+from scoreimg.priors.guide import Guide, measured_by_octave
 from scoreimg.priors.prior import Prior
 
 KAPPA = 0.05
 """Bounds u, which keeps the network's input near what it was trained on."""
 
 _CAP = 300.0  # of σ²H; see solver.py
-_LEVEL_RATIO = 1.28
+_LEVEL_RATIO, _GUIDED_LEVEL_RATIO = 1.28, 1.35
+_GUIDE_LAG = 1.2  # the least ratio of levels that a guided network has seen
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 _CG_STEPS, _CG_RTOL = 4, 0.05
 
@@ -37,25 +40,34 @@ class TiltedSampler:
         self, likelihood: Likelihood, prior: Prior, device: torch.device, steps: int | None = None
     ) -> None:
         self.prior, self.systems = prior, Systems(likelihood, device)
-        # From above the largest Fourier amplitude of any image, which the total flux needs,
-        # to below the error of the best-measured mode.
-        top = min(prior.sde.sigma_range[1], likelihood.size / 4)
-        bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(self.systems.largest)))
-        self.steps = steps or 1 + math.ceil(math.log(top / bottom, _LEVEL_RATIO))
-        self.levels = np.geomspace(top, bottom, self.steps).tolist()
+        self.levels = noise_levels(prior, self.systems, steps)
+        self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
-        denoiser = _TiltedDenoiser(self.prior, self.systems)
+        denoiser = TiltedDenoiser(self.prior, self.systems)
         samples = reverse_diffusion(denoiser, self.levels, noise, tick)
         return refocused(samples, self.systems.at(self.levels[-1] ** 2, math.inf), noise())
 
 
-class _TiltedDenoiser:
+def noise_levels(
+    prior: Prior, systems: Systems, steps: int | None = None, spacing: float = 1.0
+) -> list[float]:
+    """From above the largest Fourier amplitude of any image, which the total flux needs, to below
+    the error of the best-measured mode. `spacing` stretches the default step in log σ.
+    """
+    top = min(prior.sde.sigma_range[1], systems.size / 4)
+    bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(systems.largest)))
+    ratio = (_GUIDED_LEVEL_RATIO if prior.guided else _LEVEL_RATIO) ** spacing
+    return np.geomspace(top, bottom, steps or 1 + math.ceil(math.log(top / bottom, ratio))).tolist()
+
+
+class TiltedDenoiser:
     """E[x₀|x, y] at one level after another, each solved from the last one's z = x + u."""
 
     def __init__(self, prior: Prior, systems: Systems) -> None:
         self.prior, self.systems = prior, systems
         self.last: tuple[Tensor, Tensor, float] | None = None
+        self.earlier: deque[tuple[float, Tensor]] = deque()
 
     def __call__(self, x: Tensor, sigma: float) -> Tensor:
         system = self.systems.at((1 + KAPPA) * sigma**2, _CAP)
@@ -66,14 +78,24 @@ class _TiltedDenoiser:
             # What the denoiser took for noise must shrink with σ, or it starts to look like sky.
             z = torch.lerp(m, z, sigma / former_sigma)
         z = z + _correction(system, x, z, m)
-        m = self.prior.denoise(z, sigma)
+        guide = self._guide(system, sigma, z - x) if self.prior.guided else None
+        m = self.prior.denoise(z, sigma, guide)
         step = _correction(system, x, z, m)
-        # Where the data are weaker than the diffusion's noise, one call has converged.
-        if sigma**2 * self.systems.largest > 1:
+        # One call is enough if it is guided, or the data are weaker than the diffusion's noise.
+        if not guide and sigma**2 * self.systems.largest > 1:
             z, m, step = self._refined(system, x, sigma, (z, m, step))
-        z, m = z + step, m + step
-        self.last = z, m, sigma
-        return m + KAPPA * (z - x)
+        self.last = z + step, m + step, sigma
+        corrected = step + KAPPA * (z + step - x)
+        if guide:
+            self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
+        return m + corrected
+
+    def _guide(self, system: System, sigma: float, tilt: Tensor) -> Guide:
+        while len(self.earlier) > 1 and self.earlier[1][0] > _GUIDE_LAG * sigma:
+            self.earlier.popleft()
+        tilt = tilt[:, None]
+        earlier = self.earlier[0][1] if self.earlier else torch.cat([0 * tilt] * 2, 1)
+        return Guide(torch.cat([earlier, tilt], 1), measured_by_octave(system.circulant_inverse))
 
     def _refined(
         self, system: System, x: Tensor, sigma: float, first: tuple[Tensor, Tensor, Tensor]

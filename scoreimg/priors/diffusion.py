@@ -40,12 +40,16 @@ def reverse_diffusion(
     mean = before = denoise(x, levels[0])
     tick()
     for sigma, lower in pairwise(levels):
-        kept = (lower / sigma) ** 2
-        x = kept * x + (1 - kept) * (1.5 * mean - 0.5 * before)
-        x += lower * math.sqrt(1 - kept) * noise()
+        x = lowered(x, 1.5 * mean - 0.5 * before, sigma, lower, noise)
         before, mean = mean, denoise(x, lower)
         tick()
     return mean
+
+
+def lowered(x: Tensor, clean: Tensor, sigma: float, lower: float, noise: Noise) -> Tensor:
+    """A draw of x at a lower level, given the clean image that it leads to."""
+    kept = (lower / sigma) ** 2
+    return torch.lerp(clean, x, kept).add_(noise(), alpha=lower * math.sqrt(1 - kept))
 
 
 def sample_prior(prior: Prior, noise: Noise, levels: int = 60) -> Tensor:

@@ -9,6 +9,8 @@ from scoreimg.priors.sde import SDE
 
 
 class NCSN(nn.Module):
+    guided = False
+
     def __init__(self, sde: SDE, /, **hyperparameters: Any) -> None:
         from score_models import NCSNpp  # Slow to import, and most runs do without it.
 

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scoreimg.priors.guide import Guide
 from scoreimg.priors.networks import Network
 from scoreimg.priors.sde import SDE, VPSDE
 
@@ -19,7 +20,11 @@ class Prior(Protocol):
     @property
     def sde(self) -> SDE: ...
 
-    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+    @property
+    def guided(self) -> bool:
+        """Whether it was trained inside the sampler, and so takes a guide."""
+
+    def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         """E[x₀ | x] for x = x₀ + σz, of shape (batch, n, n)."""
 
 
@@ -37,8 +42,9 @@ class GaussianPrior:
     """The variance of each unitary Fourier mode, (n, n) in FFT order."""
     mean: float = 0.0
     sde: SDE = field(default_factory=VPSDE)
+    guided = False
 
-    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+    def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         power = self.power[:, : x.shape[-1] // 2 + 1].to(x)
         wiener = power / (power + sigma**2)
         return self.mean + torch.fft.irfft2(wiener * torch.fft.rfft2(x - self.mean), x.shape[-2:])
@@ -51,13 +57,20 @@ class LearnedPrior:
     card: dict[str, Any] = field(default_factory=dict)
     """What the prior's file says of itself."""
 
+    @property
+    def guided(self) -> bool:
+        return self.network.guided
+
     @torch.no_grad()
-    def denoise(self, x: Tensor, sigma: float) -> Tensor:
+    def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         if next(self.network.parameters()).device != x.device:
             self.network.to(x.device)
         size = x.shape[-1]
         extra = self.network.padded_size(size) - size
-        padded = F.pad(x[:, None], (0, extra, 0, extra), "reflect")
-        parts = padded.split(max(1, _PIXELS_A_CALL[x.device.type] // size**2))
-        clean = [self.network(part, x.new_full((len(part), 1, 1, 1), sigma)) for part in parts]
+        maps = torch.cat([x[:, None], guide.maps], 1) if guide else x[:, None]
+        padded, level = F.pad(maps, (0, extra, 0, extra), "reflect"), x.new_full((1,) * 4, sigma)
+        clean = []
+        for part in padded.split(max(1, _PIXELS_A_CALL[x.device.type] // size**2)):
+            guides = [guide._replace(maps=part[:, 1:])] if guide else []
+            clean.append(self.network(part[:, :1], level.expand(len(part), 1, 1, 1), *guides))
         return torch.cat(clean)[:, 0, :size, :size]

@@ -15,7 +15,7 @@ from scoreimg.priors.networks import build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import SDE, VESDE, VPSDE
 
-PRIOR_FORMAT = 1
+PRIOR_FORMAT = 2
 _SHIPPED = Path(__file__).parent / "weights"
 
 

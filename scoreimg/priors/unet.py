@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scoreimg.priors.guide import Guide
 from scoreimg.priors.rings import fit_ellipses, ring_averages
 from scoreimg.priors.sde import SDE
 
@@ -23,13 +24,15 @@ _LARGEST_TRAINED = 256
 _PASSED_UP = 16  # feature channels
 _QUADRATIC_UP_TO = 50  # squared errors of 1σ; below this the loss is the plain squared error
 _HINTS, _GATES = 6, 6  # maps for each pixel
+_GUIDE_HINTS, _GUIDE_GATES, _GUIDE_OCTAVES = 5, 3, 3
 
 
 class UNet(nn.Module):
-    def __init__(self, width: int = 32, blocks: int = 3) -> None:
+    def __init__(self, width: int = 32, blocks: int = 3, guided: bool = False) -> None:
         super().__init__()
-        self.coarse = _Stage(2 * width, blocks + 1)
-        self.fine = _Stage(width, blocks)
+        self.guided = guided
+        self.coarse = _Stage(2 * width, blocks + 1, guided)
+        self.fine = _Stage(width, blocks, guided)
         self.to(memory_format=torch.channels_last)
 
     def padded_size(self, size: int) -> int:
@@ -37,47 +40,34 @@ class UNet(nn.Module):
         step = 2 << max(0, math.ceil(math.log2(size / _LOWEST)))
         return math.ceil(size / step) * step
 
-    def forward(self, x: Tensor, sigma: Tensor) -> Tensor:
-        return self.octaves(x, sigma)[-1]
+    def forward(self, x: Tensor, sigma: Tensor, guide: Guide | None = None) -> Tensor:
+        return self.octaves(x, sigma, guide)[-1]
 
     def loss(self, clean: Tensor, noise: Tensor, sigma: Tensor) -> Tensor:
-        """Denoising score matching at every octave, for each image.
-
-        The root evens out easy and hard images. Errors count again after binning, since an
-        offset far below the noise of one pixel still spoils the total flux.
-        """
-        losses = []
-        for estimate in self.octaves(clean + sigma * noise, sigma):
-            size = estimate.shape[-1]
-            binning = clean.shape[-1] // size
-            error = (estimate - F.avg_pool2d(clean, binning)) * (binning / sigma)
-            for factor in (1, 4, 16):
-                if factor <= size:
-                    binned = factor * F.avg_pool2d(error, factor).flatten(1)
-                    power = (binned.square().sum(1) + _QUADRATIC_UP_TO) / binned.shape[1]
-                    losses.append((power / factor).sqrt())
-        return torch.stack(losses).mean(0)
+        """Denoising score matching, for each image."""
+        return loss_by_octave(self.octaves(clean + sigma * noise, sigma), clean, sigma)
 
     def draw_sigma(self, quantile: Tensor, sde: SDE) -> Tensor:
         """Noise levels to train on: log-normal around those at which structure is decided."""
         sigma = 0.15 * torch.exp(2.5 * torch.special.ndtri(quantile))
         return sigma.clamp(*sde.sigma_range)
 
-    def octaves(self, x: Tensor, sigma: Tensor) -> list[Tensor]:
+    def octaves(self, x: Tensor, sigma: Tensor, guide: Guide | None = None) -> list[Tensor]:
         """Estimates of the clean image at each octave, coarsest first.
 
         x is (batch, 1, n, n), and sigma (batch, 1, 1, 1) is its noise.
         """
-        pyramid = [x / sigma]
+        pyramid = [(torch.cat([x, guide.maps], 1) if guide else x) / sigma]
         while pyramid[-1].shape[-1] > _LOWEST:
             pyramid.append(2 * F.avg_pool2d(pyramid[-1], 2))
         half = pyramid[-1].shape[-1] // 2
         below = x.new_zeros(len(x), 1, half, half)
         context = x.new_zeros(len(x), _PASSED_UP, half, half)
         estimates = []
-        for depth, noisy in reversed(list(enumerate(pyramid))):
-            stage = self.coarse if noisy.shape[-1] <= _COARSE else self.fine
-            estimate, features = stage(noisy, below, context)
+        for depth, maps in reversed(list(enumerate(pyramid))):
+            stage = self.coarse if maps.shape[-1] <= _COARSE else self.fine
+            here = guide and Guide(maps[:, 1:], guide.measured[depth : depth + _GUIDE_OCTAVES])
+            estimate, features = stage(maps[:, :1], below, context, here)
             estimates.append(estimate * (sigma / 2**depth))
             if depth:
                 below = estimate.detach() / 2
@@ -85,29 +75,66 @@ class UNet(nn.Module):
         return estimates
 
 
+def loss_by_octave(estimates: list[Tensor], clean: Tensor, sigma: Tensor | float) -> Tensor:
+    """The squared error of estimates at any octaves, for each image.
+
+    The root evens out easy and hard images. Errors count again after binning, since an offset
+    far below the noise of one pixel still spoils the total flux.
+    """
+    losses = []
+    for estimate in estimates:
+        size = estimate.shape[-1]
+        binning = clean.shape[-1] // size
+        error = (estimate - F.avg_pool2d(clean, binning)) * (binning / sigma)
+        for factor in (1, 4, 16):
+            if factor <= size:
+                binned = factor * F.avg_pool2d(error, factor).flatten(1)
+                power = (binned.square().sum(1) + _QUADRATIC_UP_TO) / binned.shape[1]
+                losses.append((power / factor).sqrt())
+    return torch.stack(losses).mean(0)
+
+
 class _Stage(nn.Module):
     """One octave. It works on 2 × 2 blocks of pixels, which quarters its cost."""
 
-    def __init__(self, width: int, blocks: int) -> None:
+    def __init__(self, width: int, blocks: int, guided: bool) -> None:
         super().__init__()
         self.stem = nn.Conv2d(4 * _HINTS + _PASSED_UP, width, 3, padding=1)
         self.octave = nn.Parameter(torch.zeros(width))
         self.blocks = nn.Sequential(*(_Block(width) for _ in range(blocks)))
         self.head = nn.Conv2d(width, 4 * _GATES, 1)
-        nn.init.zeros_(self.head.weight)
-        nn.init.zeros_(self.head.get_parameter("bias"))
+        silent: list[nn.Module] = [self.head]
+        if guided:
+            self.guide_stem = nn.Conv2d(4 * _GUIDE_HINTS, width, 3, padding=1, bias=False)
+            self.guide_bias = nn.Linear(2 * _GUIDE_OCTAVES, width)
+            self.guide_head = nn.Conv2d(width, 4 * _GUIDE_GATES, 1)
+            silent += [self.guide_stem, self.guide_bias, self.guide_head]
+        for weight in nn.ModuleList(silent).parameters():
+            nn.init.zeros_(weight)
 
-    def forward(self, noisy: Tensor, below: Tensor, context: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, noisy: Tensor, below: Tensor, context: Tensor, guide: Guide | None
+    ) -> tuple[Tensor, Tensor]:
         with torch.no_grad(), torch.autocast(noisy.device.type, enabled=False):
-            hints, guesses = _hints_and_guesses(noisy, below)
+            smooth = _upsampled(below)
+            hints, guesses = _hints_and_guesses(noisy, below, smooth)
         stacked = torch.cat([F.pixel_unshuffle(hints, 2), context], 1)
         octave = math.log2(min(noisy.shape[-1], _LARGEST_TRAINED) / 64)
         bias = self.stem.get_parameter("bias") + octave * self.octave
-        stacked = stacked.contiguous(memory_format=torch.channels_last)
-        features = self.blocks(F.conv2d(stacked, self.stem.weight, bias, padding=1))
-        gates = F.pixel_shuffle(self.head(features).contiguous(), 2).float()
+        features = F.conv2d(_channels_last(stacked), self.stem.weight, bias, padding=1)
+        if guide:
+            shown = _channels_last(F.pixel_unshuffle(_guide_hints(guide.maps, smooth), 2))
+            bias = self.guide_bias(guide.measured.flatten())
+            features = features + F.conv2d(shown, self.guide_stem.weight, bias, padding=1)
+        features = self.blocks(features)
+        gates = _by_pixel(self.head(features))
         offset, mix, threshold = gates.split([1, 4, 1], 1)
         estimate = noisy - guesses[:, :1] - offset - (mix * guesses).sum(1, keepdim=True)
+        if guide:
+            (last, corrected, tilt), gates = guide.maps.split(1, 1), self.guide_head(features)
+            trust, further, untilt = _by_pixel(gates).split(1, 1)
+            estimate = estimate + trust.tanh() * (last - estimate).clamp(-5, 5)
+            estimate = estimate + further * corrected.clamp(-2, 2) + untilt * tilt.clamp(-5, 5) / 8
         # A sum never cancels exactly, and what it leaves on empty sky grows into a false halo.
         # So values below a learned threshold, at first the noise of the field's mean, fade out.
         faint = (2 * threshold.clamp(-20, 8)).exp() / noisy.shape[-1] ** 2
@@ -124,9 +151,8 @@ class _Block(nn.Module):
         return self.second(F.silu(self.first(features), inplace=True)).add_(features)
 
 
-def _hints_and_guesses(noisy: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
+def _hints_and_guesses(noisy: Tensor, below: Tensor, smooth: Tensor) -> tuple[Tensor, Tensor]:
     """What a stage is shown, and the maps that it mixes into its estimate of the noise."""
-    smooth = _upsampled(below)
     detail = noisy - smooth
     # The square root lets faint outer rings vote on the geometry beside the bright core.
     geometry = fit_ellipses((below.relu() + 1).sqrt())
@@ -136,6 +162,22 @@ def _hints_and_guesses(noisy: Tensor, below: Tensor) -> tuple[Tensor, Tensor]:
     gain = noisy.new_tensor([1.0, 4, 3, 4])[:, None, None]
     hints = [_compressed(guesses * gain), _compressed(8 * smooth) / 3, 4 * scatter]
     return torch.cat(hints, 1), guesses.clamp(-5, 5)
+
+
+def _guide_hints(maps: Tensor, smooth: Tensor) -> Tensor:
+    """The guide is far less noisy than the image, so it is shown at a far higher gain."""
+    last, corrected, tilt = maps.split(1, 1)
+    fine = last - F.avg_pool2d(last, 3, 1, 1, count_include_pad=False)
+    hints = torch.cat([40 * last, 40 * fine, 6 * (last - smooth), 30 * corrected, tilt], 1)
+    return _compressed(hints) / 2
+
+
+def _channels_last(maps: Tensor) -> Tensor:
+    return maps.contiguous(memory_format=torch.channels_last)
+
+
+def _by_pixel(blocks: Tensor) -> Tensor:
+    return F.pixel_shuffle(blocks.contiguous(), 2).float()
 
 
 def _compressed(values: Tensor) -> Tensor:

@@ -14,9 +14,11 @@ from scoreimg.visibilities.transform import predict
 _ALMA_LATITUDE = np.radians(-23.03)
 
 
-def random_antennas(rng: Generator, longest_baseline_m: float, count: int = 43) -> np.ndarray:
+def random_antennas(
+    rng: Generator, longest_baseline_m: float, count: int = 43, innermost: float = 0.02
+) -> np.ndarray:
     """East, north and up, in metres, of an array that thins outwards as ALMA does."""
-    radius = np.geomspace(0.02, 1, count)
+    radius = np.geomspace(innermost, 1, count)
     azimuth = 2.4 * np.arange(count) + rng.normal(0, 0.4, count)
     antennas = np.stack([radius * np.sin(azimuth), radius * np.cos(azimuth), 0 * radius], 1)
     extent = np.linalg.norm(antennas[:, None] - antennas, axis=-1).max()

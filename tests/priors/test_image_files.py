@@ -5,8 +5,8 @@ from astropy.io import fits
 from PIL import Image
 
 from scoreimg import ScoreimgError
-from scoreimg.priors.datasets import open_dataset
-from scoreimg.priors.image_files import find_images
+from scoreimg.training.datasets import open_dataset
+from scoreimg.training.image_files import find_images
 
 # Two galaxies in five bands, g r i z y, in linear units.
 LINEAR = np.random.default_rng(0).uniform(0.1, 4, (2, 5, 32, 32))

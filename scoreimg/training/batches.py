@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.options.training import TrainingOptions
-from scoreimg.priors.datasets import Images
+from scoreimg.training.datasets import Images
 
 
 class Batch(NamedTuple):
@@ -39,10 +39,13 @@ class Batches(torch.utils.data.Dataset):
         largest = self.options.size
         return [size for size in ladder if self.options.smallest_size <= size < largest] + [largest]
 
+    def images_a_step(self, size: int) -> int:
+        """So many that a step costs about the same at every size."""
+        return round(self.options.batch * (self.options.size / size) ** 1.5)
+
     def __getitem__(self, step: int) -> Batch:
         size = self.sizes[step % len(self.sizes)]
-        # This keeps the cost of a step about the same at every size.
-        total = round(self.options.batch * (self.options.size / size) ** 1.5)
+        total = self.images_a_step(size)
         share = range(self.rank, total, self.processes)
         clean, noise = torch.empty(2, len(share), 1, size, size)
         quantile = torch.empty(len(share), 1, 1, 1)

@@ -13,28 +13,33 @@ from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import Worker, has_fast_bfloat16
+from scoreimg.hardware import Worker, mixed_precision
 from scoreimg.options.training import TrainingOptions
-from scoreimg.priors.batches import Batch, Batches
-from scoreimg.priors.checkpoint import load_checkpoint, save_checkpoint
-from scoreimg.priors.datasets import Dataset
 from scoreimg.priors.networks import Network, architecture, build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import VPSDE
+from scoreimg.priors.store import load_prior
+from scoreimg.priors.unet import UNet
+from scoreimg.training.batches import Batch, Batches
+from scoreimg.training.checkpoint import load_checkpoint, save_checkpoint
+from scoreimg.training.datasets import Dataset
+from scoreimg.training.rehearsal import Rehearsal
 
 CHECKPOINT_SECONDS = 60.0
 _VALIDATIONS = 25
 _EMA_HORIZON = 0.02  # of the run's length
+_PLAIN_EVERY = 6  # steps of a rehearsal, so that the network still denoises with no data
 
 
 class Trainer:
     def __init__(self, data: Dataset, options: TrainingOptions, worker: Worker) -> None:
         self.data, self.options, self.worker = data, options, worker
         self.sde = VPSDE()
-        self.architecture = architecture(options.architecture, options.width)
+        self.architecture = architecture(options.architecture, options.width, options.rehearse)
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(options.seed)
             self.network = build_network(self.sde, **self.architecture).to(worker.device)
+        self.start = self._started_from(options.start) if options.start else None
         decay = min(max(1 - 1 / (_EMA_HORIZON * options.steps), 0), 0.9999)
         self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
         self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
@@ -44,19 +49,29 @@ class Trainer:
 
     def run(self, checkpoint: Path) -> LearnedPrior:
         """Train to the last step, from `checkpoint` if it exists."""
-        run = {**self.options.model_dump(), **self.data.description}
+        run = {**self.options.model_dump(mode="json"), **self.data.description}
         if checkpoint.exists():
             self._restore(load_checkpoint(checkpoint, run))
         worker, start, steps = self.worker, len(self.losses), self.options.steps
-        batches = DataLoader(
-            Batches(self.data.training, self.options, 0, worker.rank, worker.count),
+        batches = Batches(self.data.training, self.options, 0, worker.rank, worker.count)
+        rehearsal, every = None, 1
+        if isinstance(self.network, UNet) and self.network.guided:
+            rehearsal, every = Rehearsal(self.network, batches, worker, start), _PLAIN_EVERY
+        loader = DataLoader(
+            batches,
             batch_size=None,
-            sampler=range(start, steps),
+            sampler=[step // every for step in range(start, steps) if step % every == 0],
             num_workers=min(8, torch.get_num_threads()) if worker.device.type == "cuda" else 0,
         )
-        saved = time.monotonic()
-        for batch in tqdm(batches, "Training", steps, initial=start, disable=not worker.leads):
-            self._step(batch)
+        plain, saved = iter(loader), time.monotonic()
+        for step in tqdm(
+            range(start, steps), "Training", steps, initial=start, disable=not worker.leads
+        ):
+            self._step(
+                rehearsal.loss()
+                if rehearsal and step % every
+                else self._loss(self.network, next(plain))
+            )
             done = len(self.losses)
             if worker.leads and (steps - done) % max(1, steps // _VALIDATIONS) == 0:
                 self.validation[done] = self._validation_loss()
@@ -65,12 +80,22 @@ class Trainer:
                 saved = time.monotonic()
         return LearnedPrior(self._averaged.eval(), self.sde, self._card())
 
-    def _step(self, batch: Batch) -> None:
+    def _started_from(self, name: str | Path) -> dict[str, Any]:
+        """Take over a prior's weights, and return its card."""
+        prior = load_prior(name)
+        ours, theirs = self.network.state_dict(), prior.network.state_dict()
+        if any(key not in ours or ours[key].shape != theirs[key].shape for key in theirs):
+            raise ScoreimgError(
+                f"{name} has another network ({prior.card.get('architecture', 'ncsnpp')}); match "
+                "it with --architecture, --width and --rehearse"
+            )
+        self.network.load_state_dict(ours | theirs)
+        return prior.card
+
+    def _step(self, loss: Tensor) -> None:
         step, steps = len(self.losses), self.options.steps
         self.optimiser.zero_grad()
-        loss = torch.zeros(1, device=self.worker.device)
-        if len(batch.clean):
-            loss = self._loss(self.network, batch)
+        if loss.requires_grad:
             loss.backward()
         if self.worker.count > 1:
             loss = self._summed_over_workers(loss.detach())
@@ -85,9 +110,11 @@ class Trainer:
 
     def _loss(self, network: Network, batch: Batch) -> Tensor:
         device = self.worker.device
+        if not len(batch.clean):
+            return torch.zeros((), device=device)
         clean, noise, quantile = (part.to(device) for part in batch[:3])
         sigma = network.draw_sigma(quantile, self.sde)
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_fast_bfloat16(device)):
+        with mixed_precision(device):
             return network.loss(clean, noise, sigma).sum() / batch.total
 
     def _summed_over_workers(self, loss: Tensor) -> Tensor:
@@ -128,7 +155,8 @@ class Trainer:
             "normalisation": f"clipped at and divided by {clip}" if clip else "peak of 1",
             "data": self.data.description,
             "credit": self.options.credit,
-            "training": self.options.model_dump(exclude={"credit"}),
+            "training": self.options.model_dump(mode="json", exclude={"credit", "start"}),
+            "start": self.start,
             "validation_loss": self.validation.get(self.options.steps),
         }
 

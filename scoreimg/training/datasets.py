@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.priors.disks import random_disk
-from scoreimg.priors.image_files import Loader, NoSuchBand, find_images
+from scoreimg.training.image_files import Loader, NoSuchBand, find_images
 
 SIMULATOR = "disks"
 _VALIDATION_SHARE = 0.05

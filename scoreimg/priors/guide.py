@@ -1,0 +1,28 @@
+"""What a sampler knows beyond the noisy image, for a network that has learned to use it."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+OCTAVES = 9  # of spatial frequency, from the finest down: enough for the largest image
+
+
+class Guide(NamedTuple):
+    maps: Tensor
+    """(batch, 3, n, n): the last estimate, the part of it that the data corrected, the tilt."""
+    measured: Tensor
+    """(OCTAVES, 2): how far the data outdo the diffusion's noise; zero with no data."""
+
+
+def measured_by_octave(left: Tensor) -> Tensor:
+    """`Guide.measured`, from the share of each mode's variance that the data leave, as an rfft2."""
+    size = len(left)
+    rows = torch.fft.fftfreq(size, device=left.device).abs()
+    frequency = torch.maximum(rows[:, None], rows[: size // 2 + 1]).clamp(min=1 / size).flatten()
+    octave = (-frequency.log2() - 1 + 1e-4).long()
+    values = torch.stack([1 - left, -left.log() / 4, torch.ones_like(left)], -1).flatten(0, 1)
+    sums = values.new_zeros(OCTAVES + 2, 3).index_add_(0, octave, values)
+    # Octaves wider than the field repeat the widest that it holds.
+    sums = sums[torch.arange(OCTAVES, device=left.device).clamp(max=size.bit_length() - 2)]
+    return sums[:, :2] / sums[:, 2:]

@@ -1,0 +1,1 @@
+"""Training a prior: its images, its steps and its checkpoints."""
