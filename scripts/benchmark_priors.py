@@ -10,7 +10,7 @@ import numpy as np
 import skies
 from matplotlib.path import Path
 from matplotlib.textpath import TextPath
-from total_variation import best_total_variation
+from peers.total_variation import best_total_variation
 
 import scoreimg
 from scoreimg.analysis.coverage import Ranks

@@ -36,10 +36,10 @@ def race(name: str, steps: list[Step], fit: Iterator[float], size: int, goal: fl
 
 
 def against_nifty(files: list[str], size: int, pairs: int, goal: float, seed: int) -> None:
-    import vlbi_nifty
+    from peers import nifty_movie
 
     problem, _ = pose(scoreimg.read(*files), MovieOptions.of(size=size))
-    products = vlbi_nifty.product_seconds(problem.prior)
+    products = nifty_movie.product_seconds(problem.prior)
     print("NIFTy, one product of the field:", {k: f"{1e3 * s:.0f} ms" for k, s in products.items()})
     if products["classic"] < products["JAX"]:
         print("The classic back end is faster here, so the ratio below is too large.")
@@ -63,7 +63,7 @@ def against_nifty(files: list[str], size: int, pairs: int, goal: float, seed: in
 
     our_seconds = race("scoreimg", steps, ours(), size, goal)
     steps = [step._replace(size=size) for step in steps]
-    began, theirs = time.perf_counter(), vlbi_nifty.fit(problem, log_image, steps, seed)
+    began, theirs = time.perf_counter(), nifty_movie.fit(problem, log_image, steps, seed)
     next(theirs)
     print(f"NIFTy: {time.perf_counter() - began:.0f} s to compile, not counted")
     their_seconds = race("NIFTy", steps, theirs, size, goal)

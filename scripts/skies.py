@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import scoreimg
+from scoreimg.products.posterior import Posterior
 from scoreimg.sky import ARCSEC, MAS, Sky
 from scoreimg.visibilities.simulate import observe, with_depth
 from scoreimg.visibilities.table import Visibilities
@@ -44,6 +45,14 @@ def dsharp_coverage() -> Visibilities:
 
 def observed(truth: np.ndarray, sky: Sky, seed: int) -> Visibilities:
     return observe(truth, sky, dsharp_coverage(), np.random.default_rng(seed))
+
+
+def imaged(vis: Visibilities, sky: Sky, **options: object) -> Posterior:
+    """On a given grid, trusting the weights."""
+    grid = {"pixel": f"{sky.pixel_rad} rad", "size": sky.size, "noise_scale": 1}
+    result = scoreimg.sample_posterior(vis, **grid, **options)
+    assert (result.sky.ra_deg, result.sky.dec_deg) == (0, 0), "the image was moved off the truth"
+    return result
 
 
 def twin(name: str, size: int = 256) -> tuple[np.ndarray, Sky]:

@@ -23,7 +23,7 @@ from scoreimg.posterior.draw import Sampler, draw
 from scoreimg.posterior.gridding import grid
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.paper import PADDING, PaperSampler
-from scoreimg.posterior.tilted import TiltedSampler
+from scoreimg.posterior.sampler import TiltedSampler
 from scoreimg.priors.prior import Prior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.posterior import Posterior

@@ -45,8 +45,8 @@ class Plan:
         shortest, longest = self.vis.baseline.min(), self.vis.baseline.max()
         return {
             "target": str(self.observation.preview.target),
-            "visibilities": self.observation.rows,
-            "dropped_rows": self.vis.dropped,
+            "visibilities": self.likelihood.count // 2,
+            "dropped_rows": self.observation.dropped,
             "baselines_klambda": [shortest / 1e3, longest / 1e3],
             "frequency_hz": self.preparation.spectrum.frequency_hz,
             "dish_m": self.vis.dish_m,

@@ -16,6 +16,7 @@ from torch import Tensor
 
 from scoreimg.cg import dot
 from scoreimg.sky import Sky
+from scoreimg.visibilities.averaging import averaged
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project
 
@@ -41,15 +42,19 @@ class Likelihood:
         beams = np.zeros((len(edges) + 1, offsets.size, offsets.size))
         images = np.zeros((len(edges) + 1, sky.size, sky.size))
         c, count = 0.0, 0
-        for chunk in chunks:
+
+        def counted(chunk: Visibilities) -> Visibilities:
+            nonlocal c, count
+            c, count = c + chunk.power, count + 2 * len(chunk)
+            return chunk
+
+        for chunk in averaged(map(counted, chunks), sky.field_rad):
             cycles = np.maximum(np.abs(chunk.u), np.abs(chunk.v)) * sky.field_rad
             bands = np.digitize(cycles, edges)
             for band in np.flatnonzero(np.bincount(bands)):
                 part = chunk[bands == band]
                 beams[band] += back_project(part.weight, offsets, part.u, part.v)
                 images[band] += back_project(part.weight * part.vis, sky, part.u, part.v)
-            c += float(chunk.weight @ np.abs(chunk.vis) ** 2)
-            count += 2 * len(chunk)
         return cls(torch.from_numpy(beams), torch.from_numpy(images), c, count)
 
     @property

@@ -123,8 +123,10 @@ class _Stage(nn.Module):
         bias = self.stem.get_parameter("bias") + octave * self.octave
         features = F.conv2d(_channels_last(stacked), self.stem.weight, bias, padding=1)
         if guide:
-            shown = _channels_last(F.pixel_unshuffle(_guide_hints(guide.maps, smooth), 2))
-            bias = self.guide_bias(guide.measured.flatten())
+            # Where the data are weak, the guide could only repeat what `noisy` holds.
+            heed = guide.measured[:2, 0].mean()
+            shown = _channels_last(F.pixel_unshuffle(heed * _guide_hints(guide.maps, smooth), 2))
+            bias = heed * self.guide_bias(guide.measured.flatten())
             features = features + F.conv2d(shown, self.guide_stem.weight, bias, padding=1)
         features = self.blocks(features)
         gates = _by_pixel(self.head(features))
@@ -133,8 +135,10 @@ class _Stage(nn.Module):
         if guide:
             (last, corrected, tilt), gates = guide.maps.split(1, 1), self.guide_head(features)
             trust, further, untilt = _by_pixel(gates).split(1, 1)
-            estimate = estimate + trust.tanh() * (last - estimate).clamp(-5, 5)
-            estimate = estimate + further * corrected.clamp(-2, 2) + untilt * tilt.clamp(-5, 5) / 8
+            estimate = estimate + heed * (2 * trust).tanh() * (last - estimate).clamp(-5, 5)
+            estimate = estimate + heed * (
+                2 * further * corrected.clamp(-1, 1) + untilt * tilt.clamp(-5, 5) / 8
+            )
         # A sum never cancels exactly, and what it leaves on empty sky grows into a false halo.
         # So values below a learned threshold, at first the noise of the field's mean, fade out.
         faint = (2 * threshold.clamp(-20, 8)).exp() / noisy.shape[-1] ** 2
@@ -168,7 +172,7 @@ def _guide_hints(maps: Tensor, smooth: Tensor) -> Tensor:
     """The guide is far less noisy than the image, so it is shown at a far higher gain."""
     last, corrected, tilt = maps.split(1, 1)
     fine = last - F.avg_pool2d(last, 3, 1, 1, count_include_pad=False)
-    hints = torch.cat([40 * last, 40 * fine, 6 * (last - smooth), 30 * corrected, tilt], 1)
+    hints = torch.cat([40 * last, 40 * fine, 6 * (last - smooth), 60 * corrected, tilt], 1)
     return _compressed(hints) / 2
 
 

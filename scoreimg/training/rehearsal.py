@@ -17,9 +17,10 @@ from torch import Tensor
 
 from scoreimg.hardware import Worker, mixed_precision
 from scoreimg.planning.grid import coarsest_pixel
+from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.sampler import noise_levels
 from scoreimg.posterior.solver import Systems
-from scoreimg.posterior.tilted import TiltedDenoiser, noise_levels
 from scoreimg.priors.diffusion import Noise, lowered
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.sde import SDE, VPSDE
@@ -59,7 +60,7 @@ class Rehearsal:
         pupil = _Pupil(self.network)
         levels = noise_levels(pupil, systems, spacing=rng.uniform(0.75, 1.5))
         levels = levels[int(skipped * len(levels)) :]
-        denoise, clean = TiltedDenoiser(pupil, systems), torch.stack(skies).to(device)
+        denoise, clean = GuidedDenoiser(pupil, systems), torch.stack(skies).to(device)
         noise = Noise(int(rng.integers(2**62)), range(count), size, device)
         x, above = clean + levels[0] * noise(), levels[0]
         denoise(x, above)  # as the sampler does, to centre its start

@@ -28,7 +28,7 @@ from scoreimg.training.rehearsal import Rehearsal
 CHECKPOINT_SECONDS = 60.0
 _VALIDATIONS = 25
 _EMA_HORIZON = 0.02  # of the run's length
-_PLAIN_EVERY = 6  # steps of a rehearsal, so that the network still denoises with no data
+_PLAIN_EVERY = 5  # steps of a rehearsal, so that the network still denoises with no data
 
 
 class Trainer:

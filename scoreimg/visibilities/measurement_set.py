@@ -1,6 +1,7 @@
 """Measurement Sets, streamed through python-casacore."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +13,19 @@ from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.hands import stokes_i
 from scoreimg.visibilities.table import Target, Visibilities
 
-VALUES_A_CHUNK = 1_000_000
+VALUES_A_CHUNK = 100_000  # few enough to stay in the cache
 _ROWS_A_QUERY = 2_000_000
 _STOKES_I, _PARALLEL_HANDS = 1, (5, 8, 9, 12)  # RR, LL, XX, YY
 _FRAMES = {"J2000": "FK5", "ICRS": "ICRS"}
 _SETUP = ("FIELD_ID", "OBSERVATION_ID", "DATA_DESC_ID")
 
+RowChooser = Callable[[int], np.ndarray]
+"""Gives a mask over so many rows: those to read."""
 
-def read_measurement_set(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
+
+def read_measurement_set(
+    path: Path, options: ReadingOptions, choose: RowChooser
+) -> Iterator[Visibilities]:
     """One row for each cross-correlation and channel, in chunks of bounded size."""
     try:
         from casacore.tables import table
@@ -41,6 +47,8 @@ def read_measurement_set(path: Path, options: ReadingOptions) -> Iterator[Visibi
         dishes = subtable("ANTENNA").getcol("DISH_DIAMETER")
         for part in _parts(main):
             distinct, setup_of_row = _setups_of_rows(part)
+            first, second = part.getcol("ANTENNA1"), part.getcol("ANTENNA2")
+            wanted = (first != second) & choose(part.nrows())
             for index, (field, observation, description) in enumerate(distinct.tolist()):
                 window = described.getcell("SPECTRAL_WINDOW_ID", description)
                 frequency_hz = windows.getcell("CHAN_FREQ", window)
@@ -55,19 +63,16 @@ def read_measurement_set(path: Path, options: ReadingOptions) -> Iterator[Visibi
                 )
                 if not hands.any():
                     raise ScoreimgError(f"window {window} has neither Stokes I nor a parallel hand")
-                rows = np.flatnonzero(setup_of_row == index)
-                for some in np.array_split(rows, 1 + len(rows) * len(channels) // VALUES_A_CHUNK):
-                    with part.selectrows(some) as chunk:
-                        first, second = chunk.getcol("ANTENNA1"), chunk.getcol("ANTENNA2")
-                        columns = _columns(chunk, column, frequency_hz, channels, hands)
-                    vis = Visibilities(
-                        **columns,
-                        window=np.full(len(columns["u"]), 1000 * observation + window),
-                        target=targets[field],
-                        dish_m=float(np.median(dishes[first])) or None,
-                    )
-                    crossed = first != second
-                    yield vis if crossed.all() else vis[crossed.repeat(channels.sum())]
+                rows = np.flatnonzero(wanted & (setup_of_row == index))
+                if not len(rows):
+                    continue
+                dish_m = float(np.median(dishes[first[rows]])) or None
+                with part.selectrows(rows) as setup:
+                    for columns in _columns(setup, column, frequency_hz, channels, hands):
+                        label = np.full(len(columns["u"]), 1000 * observation + window)
+                        yield Visibilities(
+                            **columns, window=label, target=targets[field], dish_m=dish_m
+                        )
 
 
 def chosen_channels(spw: str | None, window: int, count: int) -> np.ndarray:
@@ -133,26 +138,25 @@ def _frame(fields: Any, index: int) -> str:
 
 
 def _columns(
-    chunk: Any, column: str, frequency_hz: np.ndarray, channels: np.ndarray, hands: np.ndarray
-) -> dict[str, Any]:
-    def cube(name: str) -> np.ndarray:
-        values = chunk.getcol(name)
-        values = values if channels.all() else values[:, channels]
-        return values if hands.all() else values[..., hands]
+    rows: Any, column: str, frequency_hz: np.ndarray, channels: np.ndarray, hands: np.ndarray
+) -> Iterator[dict[str, Any]]:
+    def chosen(cube: np.ndarray) -> np.ndarray:
+        cube = cube if channels.all() else cube[:, channels]
+        return cube if hands.all() else cube[..., hands]
 
-    if "WEIGHT_SPECTRUM" in chunk.colnames() and chunk.iscelldefined("WEIGHT_SPECTRUM", 0):
-        weight = cube("WEIGHT_SPECTRUM")
-    else:
-        weight = chunk.getcol("WEIGHT")[:, None, hands]
-    flagged = cube("FLAG") | chunk.getcol("FLAG_ROW")[:, None, None]
-    vis, weight = stokes_i(cube(column), np.where(flagged, 0, weight))
-    u_m, v_m, _ = chunk.getcol("UVW").T
-    per_metre = frequency_hz[channels] / speed_of_light
-    return {
-        "u": np.outer(u_m, per_metre).ravel(),
-        "v": np.outer(v_m, per_metre).ravel(),
-        "vis": vis.ravel(),
-        "weight": weight.ravel(),
-        "frequency_hz": np.tile(frequency_hz[channels], len(u_m)),
-        "time_mjd": (chunk.getcol("TIME") / 86400).repeat(channels.sum()),
-    }
+    by_channel = "WEIGHT_SPECTRUM" in rows.colnames() and rows.iscelldefined("WEIGHT_SPECTRUM", 0)
+    count, per_metre = 1 + VALUES_A_CHUNK // len(channels), frequency_hz[channels] / speed_of_light
+    for start in range(0, rows.nrows(), count):
+        get = partial(rows.getcol, startrow=start, nrow=count)
+        weight = chosen(get("WEIGHT_SPECTRUM")) if by_channel else get("WEIGHT")[:, None, hands]
+        flagged = chosen(get("FLAG")) | get("FLAG_ROW")[:, None, None]
+        vis, weight = stokes_i(chosen(get(column)), np.where(flagged, 0, weight))
+        u_m, v_m, _ = get("UVW").T
+        yield {
+            "u": np.outer(u_m, per_metre).ravel(),
+            "v": np.outer(v_m, per_metre).ravel(),
+            "vis": vis.ravel(),
+            "weight": weight.ravel(),
+            "frequency_hz": np.tile(frequency_hz[channels], len(u_m)),
+            "time_mjd": (get("TIME") / 86400).repeat(channels.sum()),
+        }

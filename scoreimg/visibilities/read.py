@@ -11,7 +11,7 @@ from astropy.coordinates import SkyCoord
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.eht_csv import is_eht_csv, read_eht_csv
-from scoreimg.visibilities.measurement_set import read_measurement_set
+from scoreimg.visibilities.measurement_set import RowChooser, read_measurement_set
 from scoreimg.visibilities.npz import read_npz
 from scoreimg.visibilities.table import Target, Visibilities
 from scoreimg.visibilities.text import read_text
@@ -25,15 +25,20 @@ def read(*paths: str | Path, **options: Any) -> Visibilities:
     return Visibilities.concatenate(list(stream(paths, ReadingOptions.of(**options))))
 
 
-def stream(paths: Sequence[str | Path], options: ReadingOptions) -> Iterator[Visibilities]:
-    """The usable rows of the files, chunk by chunk, about the first phase centre among them."""
+def stream(
+    paths: Sequence[str | Path], options: ReadingOptions, share: float = 1.0
+) -> Iterator[Visibilities]:
+    """The usable rows of the files, or a random share of them, chunk by chunk.
+
+    They are about the first phase centre among the files.
+    """
     if not paths:
         raise ScoreimgError("name at least one visibility file")
     if len({Path(path).resolve() for path in paths}) < len(paths):
         raise ScoreimgError("a file is named twice, which would count its data twice")
     seen: dict[Target, str | Path] = {}
     for number, path in enumerate(paths):
-        for chunk in _usable_chunks(Path(path), options):
+        for chunk in _usable_chunks(Path(path), options, share):
             for target, other in seen.items():
                 if target.differs_from(chunk.target):
                     raise ScoreimgError(
@@ -48,23 +53,28 @@ def stream(paths: Sequence[str | Path], options: ReadingOptions) -> Iterator[Vis
             yield chunk
 
 
-def _usable_chunks(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
-    usable = 0
-    for chunk in _chunks(path, options):
+def _usable_chunks(path: Path, options: ReadingOptions, share: float) -> Iterator[Visibilities]:
+    usable, rng = 0, np.random.default_rng(0)
+    for chunk in _chunks(path, options, lambda rows: rng.random(rows) < share):
         chunk = _completed(chunk.without_junk(), options)
         usable += len(chunk)
         yield chunk
-    if not usable:
+    if not usable and share == 1:
         chosen = " among the windows and channels chosen" if options.spw else ""
         raise ScoreimgError(f"{path}: holds no finite visibility with a positive weight{chosen}")
 
 
-def _chunks(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
-    """A format is known by its first bytes, since users name files as they please."""
+def _chunks(path: Path, options: ReadingOptions, choose: RowChooser) -> Iterator[Visibilities]:
     if path.is_dir():
         with reading(path, "a Measurement Set"):
-            yield from read_measurement_set(path, options)
-        return
+            yield from read_measurement_set(path, options, choose)
+    else:
+        vis = _read_whole(path, options)
+        yield vis[choose(len(vis))]
+
+
+def _read_whole(path: Path, options: ReadingOptions) -> Visibilities:
+    """A format is known by its first bytes, since users name files as they please."""
     with reading(path, "a file"), path.open("rb") as file:
         start = file.read(4096)
     if not start:
@@ -73,16 +83,15 @@ def _chunks(path: Path, options: ReadingOptions) -> Iterator[Visibilities]:
         raise ScoreimgError(f"{path}: --field, --spw and --column need a Measurement Set")
     if start.startswith(b"PK"):
         with reading(path, "an npz file"):
-            yield read_npz(path, options)
-    elif start.startswith(b"SIMPLE"):
+            return read_npz(path, options)
+    if start.startswith(b"SIMPLE"):
         with reading(path, "UVFITS"):
-            yield read_uvfits(path)
-    elif is_eht_csv(start):
+            return read_uvfits(path)
+    if is_eht_csv(start):
         with reading(path, "an EHT CSV file in UTF-8"):
-            yield read_eht_csv(path)
-    else:
-        with reading(path, "a Measurement Set, UVFITS, npz or a text table in UTF-8"):
-            yield read_text(path, options)
+            return read_eht_csv(path)
+    with reading(path, "a Measurement Set, UVFITS, npz or a text table in UTF-8"):
+        return read_text(path, options)
 
 
 def _completed(vis: Visibilities, options: ReadingOptions) -> Visibilities:

@@ -90,7 +90,12 @@ class Visibilities:
     @property
     def baseline(self) -> np.ndarray:
         """The length of each baseline, in wavelengths."""
-        return np.hypot(self.u, self.v)
+        return np.sqrt(self.u * self.u + self.v * self.v)
+
+    @property
+    def power(self) -> float:
+        """The χ² of an empty sky."""
+        return float(np.vdot(self.vis, self.weight * self.vis).real)
 
     def baseline_quantile(self, shares: Sequence[float]) -> np.ndarray:
         """The lengths below which lie these shares of the weight, counting no zero spacing."""
@@ -117,7 +122,10 @@ class Visibilities:
         east, north = self.target.offset_rad(target)
         if not (east or north):
             return self
-        turn = np.exp(-2j * np.pi * (self.u * east + self.v * north))
+        cycles = self.u * east + self.v * north
+        # Single precision is enough within one cycle, and its sine is many times faster.
+        angle = (2 * np.pi * (np.rint(cycles) - cycles)).astype(np.float32)
+        turn = np.cos(angle) + 1j * np.sin(angle)
         return replace(self, vis=self.vis * turn, target=target)
 
     @classmethod

@@ -5,7 +5,7 @@ import torch
 from scoreimg import ScoreimgError, Sky
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.likelihood import Likelihood
-from scoreimg.posterior.tilted import TiltedSampler
+from scoreimg.posterior.sampler import TiltedSampler
 from scoreimg.priors.diffusion import Noise
 from scoreimg.priors.prior import GaussianPrior
 from scoreimg.priors.store import load_prior

@@ -1,0 +1,1 @@
+"""Other imagers, driven on the same data."""

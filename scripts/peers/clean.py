@@ -1,0 +1,160 @@
+"""Multiscale CLEAN by CASA's tclean and by WSClean.
+
+`wsclean` must be on the PATH, and CASA_PYTHON must name a Python that has casatasks.
+"""
+
+import json
+import math
+import os
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+from astropy.io import fits
+from casacore import tables
+from scipy import ndimage
+from scipy.constants import speed_of_light
+
+from scoreimg.sky import ARCSEC, Sky
+from scoreimg.visibilities.table import Visibilities
+
+_ROBUST = (-0.5, 0.5, 2.0)
+_BLUR_PIXELS = (0, 0.7, 1, 1.4, 2, 2.8, 4)
+_MASK = 0.45  # its radius, in fields
+_HZ, _ANTENNAS = 230e9, 50
+_ALMA_XYZ = np.array([2225142.0, -5440307.0, -2481029.0])
+
+
+def write_measurement_set(path: Path, vis: Visibilities) -> None:
+    """One channel and two hands, with w = 0."""
+
+    def fill(name: str, rows: int = 1, **columns: object) -> None:
+        with tables.table(str(path / name), readonly=False, ack=False) as table:
+            table.addrows(rows)
+            for column, value in columns.items():
+                for row in range(rows):
+                    table.putcell(column, row, value(row) if callable(value) else value)
+
+    first, second = np.triu_indices(_ANTENNAS, 1)
+    dump, baseline = np.divmod(np.arange(len(vis)), len(first))
+    seconds, hands = 58000 * 86400.0 + 6 * dump, np.ones((1, 2))
+    data = tables.makearrcoldesc("DATA", 0j, shape=[1, 2], valuetype="complex")
+    with tables.default_ms(str(path), tables.maketabdesc([data])) as main:
+        main.addrows(len(vis))
+        for column, values in {
+            "UVW": np.stack([vis.u, vis.v, 0 * vis.u], 1) * speed_of_light / _HZ,
+            "DATA": vis.vis[:, None, None] * hands,
+            "FLAG": np.zeros((len(vis), 1, 2), bool),
+            "WEIGHT": vis.weight[:, None] * hands / 2,
+            "SIGMA": (vis.weight[:, None] * hands / 2) ** -0.5,
+            "ANTENNA1": first[baseline],
+            "ANTENNA2": second[baseline],
+            "TIME": seconds,
+            "TIME_CENTROID": seconds,
+            "INTERVAL": np.full(len(vis), 6.0),
+            "STATE_ID": np.full(len(vis), -1),
+        }.items():
+            main.putcol(column, values)
+    widths = dict.fromkeys(("CHAN_WIDTH", "EFFECTIVE_BW", "RESOLUTION"), np.array([1e6]))
+    fill(
+        "SPECTRAL_WINDOW",
+        CHAN_FREQ=np.array([_HZ]),
+        REF_FREQUENCY=_HZ,
+        NUM_CHAN=1,
+        MEAS_FREQ_REF=1,
+        TOTAL_BANDWIDTH=1e6,
+        **widths,
+    )
+    fill("DATA_DESCRIPTION", SPECTRAL_WINDOW_ID=0, POLARIZATION_ID=0)
+    fill(
+        "POLARIZATION",
+        NUM_CORR=2,
+        CORR_TYPE=np.array([9, 12]),
+        CORR_PRODUCT=np.array([[0, 0], [1, 1]]),
+    )
+    fill(
+        "ANTENNA",
+        _ANTENNAS,
+        NAME=str,
+        DISH_DIAMETER=12.0,
+        MOUNT="alt-az",
+        POSITION=lambda n: _ALMA_XYZ + 20 * n,
+    )
+    fill(
+        "FEED",
+        _ANTENNAS,
+        ANTENNA_ID=int,
+        SPECTRAL_WINDOW_ID=-1,
+        NUM_RECEPTORS=2,
+        INTERVAL=1e30,
+        POLARIZATION_TYPE=["X", "Y"],
+        RECEPTOR_ANGLE=np.zeros(2),
+        BEAM_OFFSET=np.zeros((2, 2)),
+        POL_RESPONSE=np.eye(2, dtype=complex),
+    )
+    place = np.radians([[240.0, -30.0]])
+    fill("FIELD", NAME="source", PHASE_DIR=place, DELAY_DIR=place, REFERENCE_DIR=place)
+    fill("OBSERVATION", TELESCOPE_NAME="ALMA", TIME_RANGE=seconds[[0, -1]])
+
+
+def tclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Path) -> list[str]:
+    middle = sky.size // 2
+    arguments = {
+        "vis": str(ms),
+        "imagename": str(name),
+        "imsize": sky.size,
+        "cell": f"{sky.pixel_rad / ARCSEC}arcsec",
+        "datacolumn": "data",
+        "deconvolver": "multiscale",
+        "scales": [round(sky.size * share) for share in (0, 0.02, 0.06, 0.12, 0.24)],
+        "weighting": "briggs",
+        "robust": robust,
+        "mask": f"circle[[{middle}pix, {middle}pix], {_MASK * sky.size}pix]",
+        "niter": 50_000,
+        "gain": 0.2,
+        "threshold": f"{2 * noise_jy}Jy",
+        "pblimit": -1,
+    }
+    job = Path(__file__).with_name("tclean_job.py")
+    return [os.environ["CASA_PYTHON"], str(job), json.dumps(arguments)]
+
+
+def wsclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Path) -> list[str]:
+    mask = np.hypot(sky.east_rad, sky.north_rad[:, None]) < _MASK * sky.field_rad
+    fits.writeto(f"{name}-mask.fits", mask.astype(np.float32))
+    flags = (
+        f"-size {sky.size} {sky.size} -scale {sky.pixel_rad / ARCSEC}asec -weight briggs {robust} "
+        f"-multiscale -niter 50000 -mgain 0.7 -threshold {2 * noise_jy} -no-update-model-required"
+    )
+    return [
+        "wsclean",
+        *flags.split(),
+        "-fits-mask",
+        f"{name}-mask.fits",
+        "-name",
+        str(name),
+        str(ms),
+    ]
+
+
+COMMANDS = {"tclean": tclean_command, "WSClean": wsclean_command}
+
+
+def clean_images(peer: str, vis: Visibilities, sky: Sky) -> Iterator[np.ndarray]:
+    """In Jy/pixel, at each weighting: the restored image, and the model under several blurs."""
+    with TemporaryDirectory() as scratch:
+        ms = Path(scratch, "data.ms")
+        write_measurement_set(ms, vis)
+        for index, robust in enumerate(_ROBUST):
+            # Weights away from the natural ones raise the noise by about this much.
+            noise_jy = vis.weight.sum() ** -0.5 * np.interp(robust, _ROBUST, (1.7, 1.15, 1))
+            name = Path(scratch, f"clean{index}")
+            command = COMMANDS[peer](ms, sky, noise_jy, robust, name)
+            subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+            restored, header = fits.getdata(f"{name}-image.fits", header=True)
+            beam = math.pi / (4 * math.log(2)) * header["BMAJ"] * header["BMIN"]
+            yield restored.squeeze() * (header["CDELT2"] ** 2 / beam)
+            model = fits.getdata(f"{name}-model.fits").squeeze().astype(float)
+            yield from (ndimage.gaussian_filter(model, blur) for blur in _BLUR_PIXELS)
