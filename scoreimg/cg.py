@@ -8,6 +8,8 @@ from torch import Tensor
 
 Operator = Callable[[Tensor], Tensor]
 
+_GPU_PATIENCE = 8  # steps between looks at the residual, each of which stalls a GPU
+
 
 class Solution(NamedTuple):
     x: Tensor
@@ -40,8 +42,9 @@ def conjugate_gradients(
     energy = dot(residual, direction)
     goal = (rtol**2 * energy).clamp(min=atol**2)
     active = energy > goal
+    patience = 1 if rhs.is_cpu else _GPU_PATIENCE
     for step in range(steps):
-        if not active.any():
+        if step % patience == patience - 1 and not active.any():
             return Solution(x, residual, step)
         image = apply(direction)
         curvature = dot(direction, image)

@@ -1,16 +1,22 @@
 """Write results so that nothing is replaced unasked and nothing is left half-written."""
 
+import hashlib
+import shutil
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import ClassVar
+from typing import ClassVar, TypeVar
+
+import numpy as np
 
 from scoreimg.errors import ScoreimgError
 
+State = TypeVar("State")
 
-def check_writable(folder: Path, names: Iterable[str], overwrite: bool) -> None:
+
+def check_writable(folder: Path, names: Iterable[str], overwrite: bool, size: int = 0) -> None:
     """Refuse, before any long work, what writing `names` into `folder` would fail on."""
     taken = [folder / name for name in names if (folder / name).exists()]
     if taken and not overwrite:
@@ -22,6 +28,35 @@ def check_writable(folder: Path, names: Iterable[str], overwrite: bool) -> None:
         TemporaryDirectory(dir=nearest).cleanup()
     except OSError as error:
         raise ScoreimgError(f"cannot write to {folder}: {error.strerror}") from error
+    if size > (free := shutil.disk_usage(nearest).free):
+        raise ScoreimgError(
+            f"the job needs about {size / 1e9:.2g} GB in {folder}, but {free / 1e9:.2g} GB are free"
+        )
+
+
+def fingerprint_of(settings: str, arrays: Iterable[np.ndarray]) -> str:
+    """Names a run, so that a checkpoint resumes only the run that wrote it."""
+    digest = hashlib.sha256(settings.encode())
+    for array in arrays:
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def check_fingerprint(found: str, expected: str) -> None:
+    if found != expected:
+        raise ScoreimgError("is from a run with other data or settings")
+
+
+def resumed(checkpoint: Path, load: Callable[[], State], overwrite: bool) -> State | None:
+    """None if the run starts afresh: it has no checkpoint, or may replace another run's."""
+    if not checkpoint.exists():
+        return None
+    try:
+        return load()
+    except ScoreimgError as error:
+        if overwrite:
+            return None
+        raise ScoreimgError(f"{error}; choose another --out, or pass --overwrite") from error
 
 
 @contextmanager

@@ -23,6 +23,12 @@ Trial = dict[str, np.ndarray]
 """Each quantity, (1 + samples, places), with the truth in the first row."""
 
 
+def trial_fields(samples: int) -> list[tuple[str, str, tuple[int, int]]]:
+    """A trial, as the fields of a NumPy record."""
+    local = FLUXES[:-1]
+    return [(x, "<f8", (1 + samples, _PLACES if x in local else 1)) for x in DISTANCES + FLUXES]
+
+
 def measure(
     truth: np.ndarray, samples: np.ndarray, estimate: np.ndarray, other: np.ndarray, rng: Generator
 ) -> Trial:
@@ -166,5 +172,7 @@ class Calibration:
 
 
 def calibration(trials: Sequence[Trial]) -> Calibration:
-    ranks = {name: Ranks(np.stack([trial[name] for trial in trials])) for name in trials[0]}
+    ranks = {
+        name: Ranks(np.stack([trial[name] for trial in trials])) for name in DISTANCES + FLUXES
+    }
     return Calibration(ranks, {name: tarp_curve(ranks[name]) for name in DISTANCES})

@@ -1,5 +1,6 @@
 """Check that the samples fit the data."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -73,15 +74,22 @@ class Fit:
         }
 
 
-def check_fit(samples: np.ndarray, plan: Plan) -> Fit:
+def check_fit(blocks: Iterable[np.ndarray], plan: Plan) -> Fit:
+    """`blocks` hold the samples, as the dishes see them."""
     likelihood, vis = plan.likelihood, plan.vis
-    residual = likelihood.dirty_image(torch.from_numpy(samples.mean(0))).numpy()
-    model = predict(samples[:_CHECKED_SAMPLES], plan.sky, vis.u, vis.v)
+    total, chi2 = np.zeros((plan.sky.size,) * 2), []
+    checked: list[np.ndarray] = []
+    for block in blocks:
+        total += block.sum(0, dtype=float)
+        chi2 += likelihood.chi2(torch.from_numpy(block)).tolist()
+        checked += list(block[: _CHECKED_SAMPLES - len(checked)])
+    residual = likelihood.dirty_image(torch.from_numpy(total / len(chi2))).numpy()
+    model = predict(np.stack(checked), plan.sky, vis.u, vis.v)
     misfit = vis.weight * (np.abs(vis.vis - model) ** 2).mean(0) / 2
     baseline = vis.baseline
     bins = np.array_split(np.argsort(baseline), min(_BINS, len(vis)))
     return Fit(
-        chi2=float(likelihood.chi2(torch.from_numpy(samples)).mean()),
+        chi2=float(np.mean(chi2)),
         residual=residual,
         residual_peak_sigma=float(np.abs(residual).max() * likelihood.total_weight**0.5),
         baseline=np.array([baseline[rows].mean() for rows in bins]),

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import fft, ndimage, signal
+import torch
+from scipy import fft, ndimage
+
+from scoreimg.posterior.likelihood import convolve
 
 _MAIN_LOBE = 0.35  # of the peak, as CASA fits it
 
@@ -29,11 +32,12 @@ class Beam:
         north, west = np.linalg.eigh(self.curvature).eigenvectors[:, 0]
         return float((np.degrees(np.arctan2(-west, north)) + 90) % 180 - 90)
 
-    def blur(self, image: np.ndarray) -> np.ndarray:
-        """From Jy/pixel to Jy/beam."""
-        offsets = np.indices((2 * len(image) - 1,) * 2) - (len(image) - 1)
+    def blur(self, images: np.ndarray) -> np.ndarray:
+        """From Jy/pixel to Jy/beam, for (..., y, x)."""
+        size = images.shape[-1]
+        offsets = fft.ifftshift(np.indices((2 * size,) * 2) - size, (1, 2))
         kernel = np.exp(-np.einsum("iyx,ij,jyx->yx", offsets, self.curvature, offsets))
-        return signal.fftconvolve(image, kernel, "same")
+        return convolve(torch.tensor(images), torch.tensor(fft.rfft2(kernel).real)).numpy()
 
 
 def fit_beam(dirty_beam: np.ndarray) -> Beam:

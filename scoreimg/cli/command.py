@@ -1,7 +1,9 @@
 """Make a command from a function and the declaration of its options."""
 
+import gc
 import inspect
 import logging
+import signal
 import sys
 import tomllib
 from collections.abc import Callable
@@ -18,6 +20,7 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
 VisibilityFiles = Annotated[list[Path], typer.Argument(help="Visibility files of one source.")]
 
+_ALLOCATIONS_A_COLLECTION = 500_000  # At the default, collecting is a quarter of the imports.
 _Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]
 
 
@@ -30,14 +33,20 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
             log = logging.getLogger("scoreimg")
             log.setLevel(logging.INFO)
             log.handlers = [logging.StreamHandler(sys.stdout)]
+            # A scheduler stops a job by SIGTERM, which should tidy up as Ctrl-C does.
+            signal.signal(signal.SIGTERM, signal.default_int_handler)
+            gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
             try:
                 options = read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}
                 declared.of(**options)
                 run(**given, **options)
-            except (ScoreimgError, OSError) as error:
-                typer.echo(f"error: {error}", err=True)
+            except (ScoreimgError, OSError, MemoryError) as error:
+                typer.echo(f"error: {str(error) or 'out of memory'}", err=True)
                 raise typer.Exit(1) from None
+            except KeyboardInterrupt:
+                typer.echo("interrupted; repeat the command to go on", err=True)
+                raise typer.Exit(130) from None
 
         *own, _options = inspect.signature(run).parameters.values()
         flags = [_keyword(name, _flag(field)) for name, field in declared.model_fields.items()]

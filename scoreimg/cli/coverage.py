@@ -9,12 +9,17 @@ from scoreimg.options.simulation import CoverageOptions
 
 @command(CoverageOptions)
 def coverage(out: OutFolder, overwrite: Overwrite = False, **options: Any) -> None:
-    """Test whether the error bars hold, for a prior, a method and a coverage."""
+    """Test whether the error bars hold. Repeat the command to resume a stopped run."""
     from scoreimg.products.coverage import Coverage
+    from scoreimg.workers import joined
 
     Coverage.check(out, overwrite)
-    scoreimg.coverage(**options).save(out, overwrite)
-    typer.echo(f"Open {out / 'report.html'}")
+    checkpoint = out / "trials.checkpoint"
+    with joined():
+        result = scoreimg.coverage(checkpoint=checkpoint, overwrite=overwrite, **options)
+        result.save(out, overwrite)
+        checkpoint.unlink()
+        typer.echo(f"Open {out / 'report.html'}")
 
 
 app = coverage

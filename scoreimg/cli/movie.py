@@ -19,17 +19,19 @@ def movie(
     """Make a movie from VLBI closure quantities. Repeat the command to resume a stopped run."""
     from scoreimg.pipelines import movie as pipeline
     from scoreimg.products.movie import Movie
+    from scoreimg.workers import joined
 
     Movie.check(out, overwrite)
     checkpoint = out / "checkpoint.safetensors"
-    result = pipeline.movie(vis, checkpoint=checkpoint, overwrite=overwrite, **options)
-    result.save(out, overwrite)
-    checkpoint.unlink()
-    for warning in result.warnings:
-        typer.echo(f"warning: {warning}", err=True)
-    typer.echo(
-        f"{len(result.mjd)} frames, chi-squared {result.chi2:.2f}: see {out / 'report.html'}"
-    )
+    with joined():
+        result = pipeline.movie(vis, checkpoint=checkpoint, overwrite=overwrite, **options)
+        result.save(out, overwrite)
+        checkpoint.unlink()
+        for warning in result.warnings:
+            typer.echo(f"warning: {warning}", err=True)
+        typer.echo(
+            f"{len(result.mjd)} frames, chi-squared {result.chi2:.2f}: see {out / 'report.html'}"
+        )
 
 
 app = movie

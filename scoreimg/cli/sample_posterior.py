@@ -1,4 +1,4 @@
-from typing import Any
+from typing import Annotated, Any
 
 import typer
 
@@ -12,14 +12,25 @@ def sample_posterior(
     vis: VisibilityFiles,
     out: OutFolder,
     overwrite: Overwrite = False,
+    extend: Annotated[
+        bool, typer.Option("--extend", help="Add to the result in --out, up to --samples.")
+    ] = False,
     **options: Any,
 ) -> None:
-    """Draw posterior images of the sky from visibilities."""
+    """Draw posterior images of the sky. Repeat the command to resume a stopped run."""
     from scoreimg.products.posterior import Posterior
+    from scoreimg.workers import joined
 
-    Posterior.check(out, overwrite)
-    scoreimg.sample_posterior(vis, **options).save(out, overwrite)
-    typer.echo(f"Open {out / 'report.html'}")
+    Posterior.check(out, overwrite or extend)
+    checkpoint, earlier = out / "samples.checkpoint", out if extend else None
+    with joined():
+        result = scoreimg.sample_posterior(
+            vis, checkpoint=checkpoint, extend=earlier, overwrite=overwrite, **options
+        )
+        result.save(out, overwrite or extend)
+        del result  # Windows cannot delete a file that is mapped.
+        checkpoint.unlink()
+        typer.echo(f"Open {out / 'report.html'}")
 
 
 app = sample_posterior

@@ -8,8 +8,6 @@ from pydantic import AfterValidator, Field
 from scoreimg.options.base import Angle, Flux, Options, Seed
 from scoreimg.options.reading import ReadingOptions
 
-MOST_SAMPLE_PIXELS = 2**30
-
 Size = Annotated[int, Field(ge=32, le=1024, multiple_of=2)]
 
 

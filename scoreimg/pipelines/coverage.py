@@ -2,15 +2,16 @@
 
 import logging
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.random import Generator
-from tqdm import trange
 
-from scoreimg.analysis.coverage import calibration, measure
-from scoreimg.hardware import best_device
+from scoreimg.analysis.coverage import calibration, measure, trial_fields
+from scoreimg.files import fingerprint_of
+from scoreimg.journal import Advance, Journal
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.options.simulation import CoverageOptions
 from scoreimg.pipelines.image import make_sampler
@@ -29,49 +30,63 @@ from scoreimg.sky import MAS, Sky
 from scoreimg.training.datasets import SIMULATOR, open_dataset
 from scoreimg.visibilities.simulate import observe
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.workers import this_worker
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_SIZE, _DEFAULT_PEAK_SIGMA = 64, 10
 
 
-def coverage(**options: Any) -> Coverage:
-    """Test a prior and a method on a coverage. `options` are those of `CoverageOptions`."""
-    settings, device = CoverageOptions.of(**options), best_device()
+def coverage(
+    *, checkpoint: str | Path | None = None, overwrite: bool = False, **options: Any
+) -> Coverage:
+    """Test a prior and a method on a coverage. `options` are those of `CoverageOptions`.
+
+    Finished trials are kept in the file `checkpoint`, and a stopped run resumes from it;
+    `overwrite` lets it replace that of another run.
+    """
+    settings, device = CoverageOptions.of(**options), this_worker().device
     prior = load_prior(settings.prior)
-    vis, sky, peak = _observation(settings)
+    stated = coverage_of(settings)
+    vis, sky, peak = _observation(stated, settings)
     draw_sky = _source_of_skies(settings, prior, sky.size, device)
-    trials, chi2, errors = [], [], []
-    for index in trange(settings.trials, desc="Trials", disable=None):
-        rng = np.random.default_rng([settings.seed, index])
+    record = np.dtype([*trial_fields(settings.samples), ("chi2", "<f8"), ("error", "<f8")])
+
+    def trial(indices: range, advance: Advance) -> np.ndarray:
+        rng = np.random.default_rng([settings.seed, indices.start])
         truth, other = peak * draw_sky(rng), peak * draw_sky(rng)
         observed = observe(truth, sky, vis, rng)
         likelihood = Likelihood.of([observed], sky)
         estimate, scale = ridge_estimate(likelihood)
         sampler = make_sampler([observed], sky, likelihood, scale, prior, settings, device)
         seed = int(rng.integers(2**62))
-        samples = scale * draw(sampler, settings.samples, sky.size, seed, device, progress=False)
-        trials.append(measure(truth, samples.numpy(), estimate, other, rng))
-        chi2.append(float(likelihood.chi2(samples).mean()))
-        errors.append(np.linalg.norm(samples.mean(0).numpy() - truth) / np.linalg.norm(truth))
+        samples = scale * draw(sampler, range(settings.samples), sky.size, seed, device, advance)
+        quantities = measure(truth, samples.numpy(), estimate, other, rng).values()
+        error = np.linalg.norm(samples.mean(0).numpy() - truth) / np.linalg.norm(truth)
+        return np.array([(*quantities, float(likelihood.chi2(samples).mean()), error)], record)
+
+    chosen = settings.model_dump_json(exclude={"trials", "prior"})
+    fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
+    journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
+    journal.complete(trial, 1, "Trials")
+    trials = journal.whole()
     run = {
-        "median_chi2": float(np.median(chi2)),
-        "worst_chi2": max(chi2),
-        "median_relative_error": float(np.median(errors)),
+        "median_chi2": float(np.median(trials["chi2"])),
+        "worst_chi2": float(trials["chi2"].max()),
+        "median_relative_error": float(np.median(trials["error"])),
         "size": sky.size,
         "pixel_mas": sky.pixel_rad / MAS,
         "peak_jy": peak,
         "point_source_noise_jy": vis.weight.sum() ** -0.5,
         "settings": settings.model_dump(mode="json"),
     }
-    result = Coverage(calibration(trials), run)
+    result = Coverage(calibration(list(trials)), run)
     log.info(result.calibration.verdict)
     return result
 
 
-def _observation(settings: CoverageOptions) -> tuple[Visibilities, Sky, float]:
+def _observation(vis: Visibilities, settings: CoverageOptions) -> tuple[Visibilities, Sky, float]:
     """The coverage with honest weights, the grid, and the skies' peak in Jy/pixel."""
-    vis = coverage_of(settings)
     if not settings.like:
         sky = Sky(settings.size or _DEFAULT_SIZE, settings.pixel or coarsest_pixel(vis))
         return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * vis.weight.sum() ** -0.5

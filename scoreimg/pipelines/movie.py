@@ -1,15 +1,13 @@
 """`scoreimg.movie`: from visibilities to posterior samples of a changing source."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import torch
-from tqdm import tqdm
 
-from scoreimg.files import check_writable
+from scoreimg.files import check_writable, fingerprint_of, resumed
 from scoreimg.options.movie import MovieOptions
 from scoreimg.pipelines.movie_problem import pose
 from scoreimg.products.movie import Movie
@@ -21,6 +19,7 @@ from scoreimg.vlbi.fit import Progress, choose, generator, refine, schedule, sea
 from scoreimg.vlbi.mgvi import Approximation
 from scoreimg.vlbi.model import Problem
 from scoreimg.vlbi.result import collect
+from scoreimg.workers import this_worker
 
 
 @torch.inference_mode()
@@ -45,6 +44,7 @@ def movie(
         store = Checkpoint(Path(checkpoint), _fingerprint(problem, settings))
         check_writable(store.path.parent, [store.path.name], overwrite=True)
     fitted, agreement = _fit(problem, settings, store, overwrite)
+    this_worker().leave_to_leader()
     posterior = collect(problem, fitted, settings.flux, generator(settings.seed, 2))
     return Movie(posterior, problem.layout, problem.closures, settings, agreement)
 
@@ -54,15 +54,16 @@ def _fit(
 ) -> tuple[Approximation, float]:
     """The last approximation, and how well the search's starts agreed."""
     steps = schedule(problem, settings.iterations, settings.samples // 2)
-    start = store.load(overwrite) if store else None
+    worker = this_worker()
+    start = resumed(store.path, store.load, overwrite) if store else None
     if start is None:
         modes = search(problem, settings.starts, settings.seed)
-        start = choose(problem, tqdm(modes, "Searching", settings.starts, disable=None))
+        start = choose(problem, worker.progress("Searching", modes, total=settings.starts))
     mean, points = start.mean.to(problem.like), 0 if settings.sample_spectra else HYPERPARAMETERS
     fits = refine(problem, mean, steps, settings.seed, points, start.done)
     remaining = range(start.done, len(steps))
-    for done in tqdm(remaining, "Fitting", len(steps), initial=start.done, disable=None):
-        if store:
+    for done in worker.progress("Fitting", remaining, total=len(steps), initial=start.done):
+        if store and worker.leads:
             store.save(Progress(mean, done, start.agreement))
         fitted = next(fits)
         mean = fitted.mean
@@ -71,7 +72,5 @@ def _fit(
 
 def _fingerprint(problem: Problem, settings: MovieOptions) -> str:
     vis, layout = problem.closures.vis, problem.layout
-    digest = hashlib.sha256(settings.model_dump_json(exclude={"flux", "ring_reach"}).encode())
-    for column in (vis.u, vis.v, vis.vis, vis.weight, layout.frame, layout.band):
-        digest.update(column.tobytes())
-    return digest.hexdigest()
+    columns = vis.u, vis.v, vis.vis, vis.weight, layout.frame, layout.band
+    return fingerprint_of(settings.model_dump_json(exclude={"flux", "ring_reach"}), columns)

@@ -11,32 +11,46 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.options.profile import ProfileOptions
 from scoreimg.products.fits import read_samples
 from scoreimg.products.profile import Profile
+from scoreimg.workers import Pulse, this_worker
 
 
 def profile(folder: str | Path, **options: Any) -> Profile:
     """Measure the result that `folder` holds. `options` are those of `ProfileOptions`."""
     settings, stored = ProfileOptions.of(**options), read_samples(Path(folder) / "samples.fits")
     samples, sky = stored.samples, stored.sky
-    flux = None
-    if settings.aperture:
-        if max(abs(settings.east), abs(settings.north)) + settings.aperture > sky.field_rad / 2:
-            raise ScoreimgError("the aperture reaches beyond the image")
-        flux = aperture_flux(samples, sky, settings.aperture, settings.east, settings.north)
+    radius, east, north = settings.aperture, settings.east, settings.north
+    if radius and max(abs(east), abs(north)) + radius > sky.field_rad / 2:
+        raise ScoreimgError("the aperture reaches beyond the image")
     typical = fit_geometry(samples.mean(0), sky)
-    geometries = [_settled(fit_geometry(x, sky, typical), typical, settings) for x in samples]
     # Out to the edge of the field, at half a pixel.
     edge = sky.field_rad / 2 - max(abs(typical.east_rad), abs(typical.north_rad))
     radii = np.arange(0, max(edge, 4 * sky.pixel_rad), sky.pixel_rad / 2)
-    pairs = list(zip(samples, geometries, strict=True))
-    brightness = np.array([radial_profile(x, sky, g, radii) for x, g in pairs]) / sky.pixel_rad**2
+
+    def measured(index: int, pulse: Pulse) -> tuple[Geometry, np.ndarray, np.ndarray]:
+        image = samples[index].astype(float)
+        geometry = _settled(fit_geometry(image, sky, typical), typical, settings)
+        return (
+            geometry,
+            radial_profile(image, sky, geometry, radii),
+            asymmetry(image, sky, geometry),
+        )
+
+    geometries, profiles, moments = [], [], np.zeros((2, sky.size, sky.size))
+    for geometry, radial, left in this_worker().map(measured, range(len(samples))):
+        geometries.append(geometry)
+        profiles.append(radial)
+        moments += np.stack([left, left**2]) / len(samples)
+    variance = (moments[1] - moments[0] ** 2) * len(samples) / (len(samples) - 1)
+    brightness = np.array(profiles) / sky.pixel_rad**2
     return Profile(
         stored,
         geometries,
         radii,
         brightness,
         rings_and_gaps(brightness, radii),
-        np.array([asymmetry(x, sky, g) for x, g in pairs], np.float32),
-        flux,
+        moments[0],
+        np.sqrt(variance.clip(1e-60)),
+        np.array([aperture_flux(x, sky, radius, east, north) for x in samples]) if radius else None,
         settings.model_dump(mode="json"),
     )
 

@@ -6,7 +6,6 @@ from typing import Any
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.files import check_writable, staged
-from scoreimg.hardware import joined
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior
@@ -14,6 +13,7 @@ from scoreimg.priors.store import save_prior
 from scoreimg.products.training import loss_plot, sample_sheet
 from scoreimg.training.datasets import open_dataset
 from scoreimg.training.trainer import Trainer
+from scoreimg.workers import joined
 
 log = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ def train_prior(
             raise ScoreimgError(f"size = {settings.size} does not suit the network; {fitting} does")
         if worker.leads:
             log.info(", ".join(f"{key}: {value}" for key, value in dataset.description.items()))
-        prior = trainer.run(checkpoint)
+        prior = trainer.run(checkpoint, overwrite)
     if worker.leads:
         noise = Noise(settings.seed, range(16), settings.size, worker.device)
         samples = sample_prior(prior, noise, SHEET_LEVELS)

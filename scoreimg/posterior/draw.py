@@ -1,16 +1,17 @@
-"""Draw many samples, batch by batch, with a progress bar."""
+"""Draw many samples, batch by batch."""
 
-import math
+from collections.abc import Callable
 from typing import Protocol
 
 import torch
 from torch import Tensor
-from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.hardware import free_bytes
 from scoreimg.priors.diffusion import Noise, Tick
 
-_PIXELS_A_BATCH = {"cpu": 2**18, "cuda": 2**23}
+_CPU_PIXELS, _CPU_SAMPLES = 2**16, 8  # Few enough to stay in its cache, and to share out.
+_GPU_BYTES_A_PIXEL = 600  # The solver's and the guide's images, with room for the network's call.
 
 
 class Sampler(Protocol):
@@ -19,17 +20,29 @@ class Sampler(Protocol):
     def __call__(self, noise: Noise, tick: Tick) -> Tensor: ...
 
 
+def batch_size(size: int, device: torch.device) -> int:
+    if device.type == "cuda":
+        return max(1, free_bytes(device) // (_GPU_BYTES_A_PIXEL * size**2))
+    return min(max(1, _CPU_PIXELS // size**2), _CPU_SAMPLES)
+
+
+@torch.no_grad()
 def draw(
-    sampler: Sampler, count: int, size: int, seed: int, device: torch.device, progress: bool = True
+    sampler: Sampler,
+    indices: range,
+    size: int,
+    seed: int,
+    device: torch.device,
+    advance: Callable[[float], None] = lambda share: None,
 ) -> Tensor:
-    """Samples (count, size, size), on the CPU."""
-    batches = math.ceil(count / max(1, _PIXELS_A_BATCH[device.type] // size**2))
-    samples = torch.empty(count, size, size)
-    total, hidden = batches * sampler.steps, None if progress else True
-    with tqdm(desc="Sampling", total=total, disable=hidden) as bar, torch.no_grad():
-        for batch in torch.arange(count).tensor_split(batches):
-            drawn = sampler(Noise(seed, batch.tolist(), size, device), bar.update).cpu()
-            if not drawn.isfinite().all():
-                raise ScoreimgError("the sampler diverged; try more --steps, or another --prior")
-            samples[batch] = drawn
-    return samples
+    """The samples of these numbers, (sample, size, size), on the CPU."""
+
+    def drawn(batch: range) -> Tensor:
+        share = len(batch) / len(indices) / sampler.steps
+        samples = sampler(Noise(seed, batch, size, device), lambda: advance(share)).cpu()
+        if not samples.isfinite().all():
+            raise ScoreimgError("the sampler diverged; try more --steps, or another --prior")
+        return samples
+
+    step = batch_size(size, device)
+    return torch.cat([drawn(indices[n : n + step]) for n in range(0, len(indices), step)])

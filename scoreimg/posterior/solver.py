@@ -101,8 +101,9 @@ class Systems:
         self.eigenvalues, self.low_b = placed(eigenvalues.clamp(min=0)), placed(low_b)
         self.images, self.spectra = placed(likelihood.images[1:]), placed(likelihood.spectra[1:])
         self.on_modes = self.modes.vectors.T @ placed(projected[1:]) @ self.modes.vectors
-        self.circulants = placed(_nearest_circulants(likelihood.beams))
-        self.largest = max(float(eigenvalues[-1]), float(self.circulants.max()))
+        circulants = _nearest_circulants(likelihood.beams)
+        self.circulants = placed(circulants)
+        self.largest = max(float(eigenvalues[-1]), float(circulants.max()))
         """About the largest eigenvalue of H."""
 
     def at(self, s: float, cap: float) -> System:
@@ -118,7 +119,7 @@ class Systems:
             self.modes,
             eigenvalues,
             torch.tensordot(by_band[1:], self.spectra, 1),
-            torch.linalg.cholesky(low),
+            torch.linalg.cholesky_ex(low).L,
             1 / (1 + s * torch.tensordot(by_band, self.circulants, 1)),
         )
 

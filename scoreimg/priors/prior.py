@@ -1,17 +1,21 @@
 """What a sampler needs of a prior, and the two kinds that scoreimg has."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scoreimg.hardware import mixed_precision
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.networks import Network
 from scoreimg.priors.sde import SDE, VPSDE
+from scoreimg.priors.unet import UNet
 
-_PIXELS_A_CALL = {"cpu": 2**17, "cuda": 2**21}  # On a CPU, few enough to stay in its cache.
+_CPU_PIXELS, _GPU_PIXELS = 2**17, 2**21  # a call; on a CPU, few enough to stay in its cache
 
 
 class Prior(Protocol):
@@ -61,6 +65,10 @@ class LearnedPrior:
     def guided(self) -> bool:
         return self.network.guided
 
+    @property
+    def weights(self) -> list[np.ndarray]:
+        return [each.detach().cpu().numpy() for each in self.network.parameters()]
+
     @torch.no_grad()
     def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         if next(self.network.parameters()).device != x.device:
@@ -70,7 +78,9 @@ class LearnedPrior:
         maps = torch.cat([x[:, None], guide.maps], 1) if guide else x[:, None]
         padded, level = F.pad(maps, (0, extra, 0, extra), "reflect"), x.new_full((1,) * 4, sigma)
         clean = []
-        for part in padded.split(max(1, _PIXELS_A_CALL[x.device.type] // size**2)):
+        for part in padded.split(max(1, (_CPU_PIXELS if x.is_cpu else _GPU_PIXELS) // size**2)):
             guides = [guide._replace(maps=part[:, 1:])] if guide else []
-            clean.append(self.network(part[:, :1], level.expand(len(part), 1, 1, 1), *guides))
+            # Only our own network keeps its image in float32 while its features are in half.
+            with mixed_precision(x.device) if isinstance(self.network, UNet) else nullcontext():
+                clean.append(self.network(part[:, :1], level.expand(len(part), 1, 1, 1), *guides))
         return torch.cat(clean)[:, 0, :size, :size]

@@ -8,6 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scoreimg.hardware import constant
+
 _BIN = 0.75  # pixels along the minor axis
 _MAX_ELONGATION = 0.98
 
@@ -20,7 +22,7 @@ def fit_ellipses(image: Tensor) -> Tensor:
     """
     size = image.shape[-1]
     # Scharr's stencil, whose direction is nearly free of the grid's bias.
-    along_x = image.new_tensor([[-3.0, 0, 3], [-10, 0, 10], [-3, 0, 3]])
+    along_x = constant(((-3, 0, 3), (-10, 0, 10), (-3, 0, 3)), image.dtype, image.device)
     gradient = F.conv2d(image, torch.stack([along_x, along_x.T])[:, None]).flatten(2)
     gx, gy = (gradient / (gradient.abs().amax((1, 2), keepdim=True) + 1e-30)).unbind(1)
     x, y = (axis[1:-1, 1:-1].flatten() for axis in _coordinates(size, image))

@@ -14,6 +14,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scoreimg.hardware import constant
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.rings import fit_ellipses, ring_averages
 from scoreimg.priors.sde import SDE
@@ -163,7 +164,7 @@ def _hints_and_guesses(noisy: Tensor, below: Tensor, smooth: Tensor) -> tuple[Te
     ring, ring_detail, harmonics, scatter = ring_averages(smooth, detail, geometry).split(1, 1)
     # Noise is never large, so bounded guesses lose nothing and keep bright pixels exact.
     guesses = torch.cat([detail, ring_detail, harmonics, ring - smooth], 1)
-    gain = noisy.new_tensor([1.0, 4, 3, 4])[:, None, None]
+    gain = constant((1, 4, 3, 4), noisy.dtype, noisy.device)[:, None, None]
     hints = [_compressed(guesses * gain), _compressed(8 * smooth) / 3, 4 * scatter]
     return torch.cat(hints, 1), guesses.clamp(-5, 5)
 
@@ -191,8 +192,8 @@ def _compressed(values: Tensor) -> Tensor:
 
 def _upsampled(image: Tensor) -> Tensor:
     """Twice the pixels, keeping each pixel's mean; exact for quartic polynomials."""
-    slope = image.new_tensor([3, -22, 0, 22, -3]) / 128
-    centre = image.new_tensor([0, 0, 1, 0, 0])
+    slope = constant((3, -22, 0, 22, -3), image.dtype, image.device) / 128
+    centre = constant((0, 0, 1, 0, 0), image.dtype, image.device)
     halves = torch.stack([centre - slope, centre + slope])
     kernels = torch.einsum("ai,bj->abij", halves, halves).reshape(4, 1, 5, 5)
     return F.pixel_shuffle(F.conv2d(F.pad(image, (2, 2, 2, 2), "replicate"), kernels), 2)

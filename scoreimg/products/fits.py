@@ -1,6 +1,7 @@
 """Images as FITS, with a celestial WCS."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
@@ -30,24 +31,38 @@ def image_hdu(
     return fits.PrimaryHDU(np.asarray(data, dtype=np.float32), header)
 
 
+def write_cube(path: Path, header: fits.Header, count: int, blocks: Iterable[np.ndarray]) -> None:
+    """Write `count` images, a block at a time. `header` is that of one."""
+    header = header.copy()
+    header["NAXIS"] = 3
+    header.set("NAXIS3", count, after="NAXIS2")
+    with fits.StreamingHDU(str(path), header) as cube:
+        for block in blocks:
+            cube.write(block)
+
+
 @dataclass(frozen=True, eq=False)
 class StoredSamples:
     samples: np.ndarray
+    """Big-endian, and read as they are touched."""
     sky: Sky
     target: Target
     frequency_hz: float | None
+    fingerprint: str
+    """Of the run that drew them."""
 
 
 def read_samples(path: Path) -> StoredSamples:
     with reading(path, "posterior samples"):
-        samples, header = fits.getdata(path, header=True, memmap=False)
+        samples, header = fits.getdata(path, header=True)
         if "SCIMGFMT" not in header or samples.ndim != 3:
             raise ScoreimgError("was not written by sample-posterior")
         check_format(header["SCIMGFMT"], RESULT_FORMAT)
     place = header["CRVAL1"], header["CRVAL2"]
     return StoredSamples(
-        samples.astype(np.float32),
+        samples,
         Sky(samples.shape[-1], math.radians(header["CDELT2"]), *place),
         Target(header.get("OBJECT", ""), *place, header["RADESYS"]),
         header.get("RESTFRQ"),
+        header.get("SCIMGRUN", ""),
     )

@@ -7,14 +7,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from astropy.io import fits
 from astropy.time import Time
 
 from scoreimg.analysis.fit import Fit
 from scoreimg.analysis.intervals import mean_and_std, percentiles
 from scoreimg.analysis.resolution import Beam, effective_resolution, fit_beam
 from scoreimg.files import Result
+from scoreimg.journal import Journal
 from scoreimg.planning.plan import Plan
-from scoreimg.products.fits import image_hdu
+from scoreimg.products.fits import image_hdu, write_cube
 from scoreimg.products.posterior_plots import report_sections
 from scoreimg.products.report import write_report
 from scoreimg.sky import MAS, Sky
@@ -37,8 +39,7 @@ class Posterior(Result):
         "residual_vis.npz",
     )
 
-    samples: np.ndarray
-    """(sample, y, x), in Jy/pixel."""
+    drawn: Journal
     plan: Plan
     fit: Fit
     run: dict[str, Any]
@@ -49,24 +50,28 @@ class Posterior(Result):
         return self.plan.sky
 
     @cached_property
+    def samples(self) -> np.ndarray:
+        """(sample, y, x), in Jy/pixel."""
+        return self.drawn.whole()
+
+    @cached_property
     def mean(self) -> np.ndarray:
         """Unlike the median, it keeps the flux of structure that the samples place differently."""
-        return self.samples.mean(0)
+        return self.drawn.reduced(lambda strip: strip.mean(0))
 
     @cached_property
     def median(self) -> np.ndarray:
-        return np.median(self.samples, 0)
+        return self.drawn.reduced(_median)
 
     @cached_property
     def spread(self) -> np.ndarray:
         """The 84th minus the 16th percentile."""
-        low, _, high = percentiles(self.samples)
-        return high - low
+        return self.drawn.reduced(lambda strip: np.subtract(*percentiles(strip, (0.84, 0.16))))
 
-    @property
+    @cached_property
     def flux_jy(self) -> np.ndarray:
         """The total flux of each sample."""
-        return self.samples.sum((1, 2), dtype=float)
+        return np.concatenate([block.sum((1, 2), dtype=float) for block in self.drawn.blocks()])
 
     @property
     def notes(self) -> list[str]:
@@ -89,13 +94,13 @@ class Posterior(Result):
         }
 
     def write(self, scratch: Path) -> None:
-        for name in ("samples", "mean", "median", "spread"):
-            self._write_image(scratch / f"{name}.fits", getattr(self, name))
-        self._write_image(scratch / "residual.fits", self.fit.residual, self.beam)
-        restored = np.median(
-            [self.beam.blur(sample).astype(np.float32) for sample in self.samples], 0
-        )
-        self._write_image(scratch / "restored.fits", restored, self.beam)
+        self._hdu(self._restored(scratch), self.beam).writeto(scratch / "restored.fits")
+        self._hdu(self.fit.residual, self.beam).writeto(scratch / "residual.fits")
+        for name in ("mean", "median", "spread"):
+            self._hdu(getattr(self, name)).writeto(scratch / f"{name}.fits")
+        header = self._hdu(self.mean).header
+        header["SCIMGRUN"] = self.drawn.fingerprint
+        write_cube(scratch / "samples.fits", header, len(self.drawn), self.drawn.blocks())
         if self.run["settings"]["save_visibilities"]:
             self._write_visibilities(scratch)
         sections = report_sections(self.samples, self.median, self.spread, self.plan, self.fit)
@@ -103,7 +108,15 @@ class Posterior(Result):
         title = f"Posterior images of {name}" if name else "Posterior images"
         write_report(scratch, title, self.summary(), sections, self.notes)
 
-    def _write_image(self, path: Path, image: np.ndarray, beam: Beam | None = None) -> None:
+    def _restored(self, scratch: Path) -> np.ndarray:
+        blurred = Journal(self.drawn.record, len(self.drawn), scratch / "blurred")
+        for block in self.drawn.blocks():
+            blurred.append(self.beam.blur(block))
+        median = blurred.reduced(_median)
+        (scratch / "blurred").unlink()
+        return median
+
+    def _hdu(self, image: np.ndarray, beam: Beam | None = None) -> fits.PrimaryHDU:
         vis = self.plan.vis
         hdu = image_hdu(image, self.sky, vis.target, "Jy/beam" if beam else "Jy/pixel")
         if beam:
@@ -116,7 +129,7 @@ class Posterior(Result):
         if vis.time_mjd is not None:
             start = Time(vis.time_mjd.min(), format="mjd")
             hdu.header.update({"DATE-OBS": start.isot, "MJD-OBS": start.mjd})
-        hdu.writeto(path)
+        return hdu
 
     def _write_visibilities(self, scratch: Path) -> None:
         """The posterior mean's, for the usable rows, about the data's own phase centre."""
@@ -124,3 +137,7 @@ class Posterior(Result):
         model = self.plan.preparation.model_of(self.mean * self.plan.primary_beam, data)
         write_npz(scratch / "model_vis.npz", model)
         write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model.vis))
+
+
+def _median(samples: np.ndarray) -> np.ndarray:
+    return np.median(samples, 0)

@@ -36,7 +36,8 @@ class Profile(Result):
     """(sample, radius), in Jy/sr."""
     features: list[Feature]
     asymmetry: np.ndarray
-    """(sample, y, x), in Jy/pixel."""
+    """The mean of each sample less its own profile, in Jy/pixel."""
+    asymmetry_std: np.ndarray
     aperture_jy: np.ndarray | None
     settings: dict[str, Any]
 
@@ -71,8 +72,7 @@ class Profile(Result):
     def write(self, scratch: Path) -> None:
         sky, target, table = self.stored.sky, self.stored.target, self.table()
         table.write(scratch / "profile.csv")
-        mean = self.asymmetry.mean(0)
-        sigma = mean / self.asymmetry.std(0, ddof=1).clip(1e-30)
+        mean, sigma = self.asymmetry, self.asymmetry / self.asymmetry_std
         image_hdu(mean, sky, target).writeto(scratch / "asymmetry.fits")
         image_hdu(sigma, sky, target, "").writeto(scratch / "asymmetry_sigma.fits")
         figure = self._plot(table)

@@ -22,7 +22,5 @@ def load_checkpoint(path: Path, run: dict[str, Any]) -> dict[str, Any]:
         stored = torch.load(path, map_location="cpu", weights_only=True)
         check_format(stored["format"], CHECKPOINT_FORMAT)
         if changed := [f"{key} = {was}" for key, was in stored["run"].items() if run[key] != was]:
-            raise ScoreimgError(
-                f"belongs to a run with {', '.join(changed)}; repeat that, or delete the file"
-            )
+            raise ScoreimgError(f"belongs to a run with {', '.join(changed)}")
         return stored["state"]

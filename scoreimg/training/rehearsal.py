@@ -15,7 +15,7 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from scoreimg.hardware import Worker, mixed_precision
+from scoreimg.hardware import mixed_precision
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.likelihood import Likelihood
@@ -29,6 +29,7 @@ from scoreimg.sky import Sky
 from scoreimg.training.batches import Batches
 from scoreimg.visibilities.simulate import observe, random_antennas, track, with_depth
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.workers import Worker
 
 _RUNS_AT_ONCE = 16  # so that neighbouring steps see other skies, arrays and levels
 _STREAM = 2  # after the training and validation draws

@@ -5,15 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import torch.distributed as dist
 from pytorch_optimizer import SOAP
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
-from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import Worker, mixed_precision
+from scoreimg.files import resumed
+from scoreimg.hardware import mixed_precision
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.networks import Network, architecture, build_network
 from scoreimg.priors.prior import LearnedPrior
@@ -24,6 +23,7 @@ from scoreimg.training.batches import Batch, Batches
 from scoreimg.training.checkpoint import load_checkpoint, save_checkpoint
 from scoreimg.training.datasets import Dataset
 from scoreimg.training.rehearsal import Rehearsal
+from scoreimg.workers import Worker
 
 CHECKPOINT_SECONDS = 60.0
 _VALIDATIONS = 25
@@ -47,11 +47,11 @@ class Trainer:
         self.losses: list[float] = []
         self.validation: dict[int, float] = {}
 
-    def run(self, checkpoint: Path) -> LearnedPrior:
+    def run(self, checkpoint: Path, overwrite: bool) -> LearnedPrior:
         """Train to the last step, from `checkpoint` if it exists."""
         run = {**self.options.model_dump(mode="json"), **self.data.description}
-        if checkpoint.exists():
-            self._restore(load_checkpoint(checkpoint, run))
+        if state := resumed(checkpoint, lambda: load_checkpoint(checkpoint, run), overwrite):
+            self._restore(state)
         worker, start, steps = self.worker, len(self.losses), self.options.steps
         batches = Batches(self.data.training, self.options, 0, worker.rank, worker.count)
         rehearsal, every = None, 1
@@ -64,9 +64,8 @@ class Trainer:
             num_workers=min(8, torch.get_num_threads()) if worker.device.type == "cuda" else 0,
         )
         plain, saved = iter(loader), time.monotonic()
-        for step in tqdm(
-            range(start, steps), "Training", steps, initial=start, disable=not worker.leads
-        ):
+        shown = {"total": steps, "initial": start, "disable": False}
+        for step in worker.progress("Training", range(start, steps), **shown):
             self._step(
                 rehearsal.loss()
                 if rehearsal and step % every
@@ -123,7 +122,7 @@ class Trainer:
             torch.zeros_like(each) if each.grad is None else each.grad for each in self.weights
         ]
         flat = torch.cat([*(grad.flatten() for grad in grads), loss.flatten()])
-        dist.all_reduce(flat)
+        self.worker.summed(flat)
         *parts, total = flat.split([*(grad.numel() for grad in grads), 1])
         for weight, grad, part in zip(self.weights, grads, parts, strict=True):
             weight.grad = grad.copy_(part.view(grad.shape))

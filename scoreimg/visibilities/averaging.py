@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreimg.visibilities.table import Visibilities
 
-_CELL_CYCLES = 0.01  # across the field; at its edge, amplitudes then err by under 1e-4
+_CELL_CYCLES = 0.01  # across the field: its edge errs by 1e-4 of the signal and 1% of the noise
 _ROWS_A_YIELD = 500_000  # enough to outweigh the fixed cost of a Fourier transform
 
 

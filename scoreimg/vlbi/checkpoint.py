@@ -7,7 +7,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from scoreimg.errors import ScoreimgError, reading
-from scoreimg.files import staged
+from scoreimg.files import check_fingerprint, staged
 from scoreimg.vlbi.fit import Progress
 
 _FORMAT = "scoreimg movie checkpoint 1"
@@ -29,20 +29,11 @@ class Checkpoint:
         with staged(self.path.parent) as scratch:
             save_file({"mean": progress.mean.cpu()}, scratch / self.path.name, metadata)
 
-    def load(self, overwrite: bool) -> Progress | None:
-        """None if the fit starts afresh."""
-        if not self.path.exists():
-            return None
-        try:
-            with reading(self.path, "a checkpoint"), safe_open(self.path, "pt") as file:
-                metadata = file.metadata() or {}
-                if metadata.get("format") != _FORMAT:
-                    raise ScoreimgError(f"is not of the format '{_FORMAT}'")
-                if metadata["fingerprint"] != self.fingerprint:
-                    raise ScoreimgError("is from a run with other data or settings")
-                mean = file.get_tensor("mean")
-                return Progress(mean, int(metadata["done"]), float(metadata["agreement"]))
-        except ScoreimgError as error:
-            if overwrite:
-                return None
-            raise ScoreimgError(f"{error}; choose another --out, or pass --overwrite") from error
+    def load(self) -> Progress:
+        with reading(self.path, "a checkpoint"), safe_open(self.path, "pt") as file:
+            metadata = file.metadata() or {}
+            if metadata.get("format") != _FORMAT:
+                raise ScoreimgError(f"is not of the format '{_FORMAT}'")
+            check_fingerprint(metadata["fingerprint"], self.fingerprint)
+            mean = file.get_tensor("mean")
+            return Progress(mean, int(metadata["done"]), float(metadata["agreement"]))

@@ -27,15 +27,21 @@ class Metric:
             self.batch *= 32
         self._values, self._vectors = self._nystrom()
 
-    def draw(self, count: int) -> Tensor:
-        """Samples of N(0, (I + JᵀJ)⁻¹): prior draws, conditioned on draws of the noise."""
+    def draw(self, count: int, share: slice = slice(None)) -> Tensor:
+        """Samples of N(0, (I + JᵀJ)⁻¹): prior draws, conditioned on draws of the noise.
+
+        Those outside `share` are left at zero, for other workers to fill in.
+        """
         model = self._model
 
         def precondition(w: Tensor) -> Tensor:
             shrink = (1 + self._values[0]) / (1 + self._values)
             return w + (w @ self._vectors.T * (shrink - 1).clamp(min=_SHRINK_LIMIT)) @ self._vectors
 
-        prior, noise = self._normal(count, self._dimension), self._normal(count, self._data)
+        prior, noise = (self._normal(count, n)[share] for n in (self._dimension, self._data))
+        samples = prior.new_zeros(count, self._dimension)
+        if not len(prior):
+            return samples
         stiffest = float(1 + self._values[-1])
         # Where rounding would show along the stiffest direction, a second solve removes it.
         solves = 1 if stiffest * torch.finfo(noise.dtype).eps < _MISFIT else 2
@@ -51,7 +57,8 @@ class Metric:
                 )
                 v += model.pull(solved.x)
                 w -= solved.x
-        return prior
+        samples[share] = prior
+        return samples
 
     def precondition(self, v: Tensor) -> Tensor:
         """(I + JᵀJ/c)⁻¹v, for the metric averaged over samples.

@@ -16,6 +16,7 @@ from torch.nn.functional import pad
 from scoreimg.cg import conjugate_gradients
 from scoreimg.vlbi.linear import Linearised, scaled
 from scoreimg.vlbi.metric import Metric
+from scoreimg.workers import this_worker
 
 Model = Callable[[Tensor], Linearised]
 
@@ -45,7 +46,13 @@ def tempered(model: Model, power: float) -> Model:
 def iterate(
     model: Model, mean: Tensor, effort: Effort, generator: torch.Generator, points: int = 0
 ) -> Approximation:
-    """Draw samples about `mean`, then move it. The first `points` numbers are point estimates."""
+    """Draw samples about `mean`, then move it. The first `points` numbers are point estimates.
+
+    Each worker draws and evaluates its own pairs. What steers the loops is a sum over workers or
+    the leader's, so rounding cannot send them different ways.
+    """
+    worker = this_worker()
+    share, mean = slice(worker.rank, None, worker.count), worker.leaders(mean)
     here = model(mean[None])
     metric = sampled = Metric(here, len(mean), generator)
     if points:
@@ -53,25 +60,30 @@ def iterate(
             here.value, lambda v: here.push(pad(v, (points, 0))), lambda w: here.pull(w)[:, points:]
         )
         sampled = Metric(free, len(mean) - points, generator)
-    offsets = pad(sampled.draw(effort.pairs), (points, 0))
-    batches = torch.cat([offsets, -offsets]).split(metric.batch)
+    offsets = worker.summed(pad(sampled.draw(effort.pairs, share), (points, 0)))
+    mine = torch.cat([offsets[share], -offsets[share]])
+    batches = mine.split(metric.batch) if len(mine) else ()
 
-    def average(total: Callable[[Linearised], Tensor], at: list[Linearised]) -> Tensor:
-        return torch.stack([total(each).sum(0) for each in at]).sum(0) / (2 * effort.pairs)
+    def average(term: Callable[[Linearised], Tensor], at: list[Linearised], like: Tensor) -> Tensor:
+        total = sum((term(each).sum(0) for each in at), torch.zeros_like(like))
+        return worker.summed(total) / (2 * effort.pairs)
 
     def evaluate(mean: Tensor) -> tuple[float, list[Linearised]]:
-        at = [model(mean + batch) for batch in batches]
-        chi2 = average(lambda each: each.value.double().square().sum(1), at)
-        return float(chi2 + mean @ mean) / 2, at
+        at, norm = [model(mean + batch) for batch in batches], (mean @ mean).double()
+        chi2 = average(lambda each: each.value.double().square().sum(1), at, norm)
+        return float(chi2 + norm) / 2, at
 
     def curvature(v: Tensor) -> Tensor:
-        return v + average(lambda each: each.pull(each.push(v.expand(len(each.value), -1))), at)
+        return v + average(lambda each: each.pull(each.push(v.expand(len(each.value), -1))), at, v)
+
+    def precondition(v: Tensor) -> Tensor:
+        return worker.leaders(metric.precondition(v))
 
     energy, at = evaluate(mean)
     for _ in range(effort.newton_steps):
-        gradient = mean + average(lambda each: each.pull(each.value), at)
+        gradient = mean + average(lambda each: each.pull(each.value), at, mean)
         step = conjugate_gradients(
-            curvature, gradient[None], metric.precondition, steps=effort.cg_steps, rtol=1e-4
+            curvature, gradient[None], precondition, steps=effort.cg_steps, rtol=1e-4
         ).x[0]
         for halvings in range(12):
             at.clear()

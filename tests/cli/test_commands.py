@@ -5,29 +5,8 @@ import sys
 import numpy as np
 import pytest
 from astropy.io import fits
-from typer.testing import CliRunner
 
-from scoreimg.cli import app
-from scoreimg.visibilities.npz import write_npz
-from tests.truths import blob_observation
-
-QUICK = ["--pixel", "20mas", "--size", "32", "--samples", "2", "--steps", "8"]
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False)
-
-
-def assert_refused(result, cause):
-    assert result.exit_code == 1
-    assert result.stderr.count("\n") == 1
-    assert cause in result.stderr
-
-
-@pytest.fixture
-def npz(tmp_path):
-    write_npz(tmp_path / "vis.npz", blob_observation())
-    return tmp_path / "vis.npz"
+from tests.cli.running import QUICK, assert_refused, run
 
 
 def test_demo_recovers_its_disk(tmp_path):

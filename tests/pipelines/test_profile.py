@@ -37,7 +37,7 @@ def test_geometry_rings_and_flux_of_an_analytic_disk(imaged, tmp_path):
     rings = [ring["mean"] for ring in summary["ring_radii_mas"].values()]
     assert rings[:2] == pytest.approx([200, 400], abs=6)
     assert summary["aperture_flux_jy"]["mean"] == pytest.approx(1e-3, rel=0.2)
-    row, column = np.unravel_index(result.asymmetry.mean(0).argmax(), (64, 64))
+    row, column = np.unravel_index(result.asymmetry.argmax(), (64, 64))
     assert (row, column) == pytest.approx((32 + 380 / 18, 32 + 300 / 18), abs=1)
 
     result.save(tmp_path)

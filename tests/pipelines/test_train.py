@@ -1,18 +1,17 @@
-import subprocess
-import sys
-
 import h5py
 import numpy as np
 import pytest
 import torch
 
 import scoreimg
+from scoreimg import hardware
 from scoreimg.pipelines import train
-from scoreimg.priors import training
 from scoreimg.priors.disks import random_disk
 from scoreimg.priors.store import load_prior
+from scoreimg.training import trainer
 from tests import first_gradient
 from tests.hd142527 import assert_is_the_horseshoe
+from tests.torchrun import in_two_processes, needs_two_devices
 
 TINY = first_gradient.OPTIONS | {"steps": 14}
 
@@ -53,7 +52,7 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(unbroken, tmp_pat
             raise KeyboardInterrupt
         save(state, file)
 
-    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(trainer, "CHECKPOINT_SECONDS", 0)
     monkeypatch.setattr(torch, "save", die_in_the_seventh)
     with pytest.raises(KeyboardInterrupt):
         scoreimg.train_prior("disks", path, **TINY)
@@ -64,16 +63,26 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(unbroken, tmp_pat
     assert torch.equal(weights(path), weights(unbroken))
 
 
-@pytest.mark.skipif(torch.cuda.device_count() == 1, reason="two processes need two GPUs")
+@needs_two_devices
 def test_two_processes_share_the_batch_of_one(tmp_path):
-    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    subprocess.run([*launcher, *loopback, first_gradient.__file__, tmp_path], check=True)
+    in_two_processes(first_gradient.__file__, tmp_path)
     first, second = (torch.load(tmp_path / f"gradient{rank}.pt") for rank in (0, 1))
     alone = first_gradient.first_gradient(tmp_path / "one.safetensors")
     assert torch.equal(first, second)
     assert (first - alone).norm() < 0.01 * alone.norm()
     assert load_prior(tmp_path / "two.safetensors").card["training"]["batch"] == 3
+
+
+def test_rehearsal_starts_from_a_prior_and_teaches_it_to_use_the_guide(unbroken, tmp_path):
+    path, x = tmp_path / "rehearsed.safetensors", torch.rand(1, 64, 64)
+    options = TINY | {"start": unbroken, "rehearse": True, "steps": 4, "learning_rate": 1e-4}
+    scoreimg.train_prior("disks", path, **options)
+    before, after = load_prior(unbroken), load_prior(path)
+    assert after.guided and after.card["start"] == before.card
+    assert (after.denoise(x, 0.3) - before.denoise(x, 0.3)).abs().mean() < 0.01
+    assert after.network.fine.guide_head.weight.any()
+    with pytest.raises(scoreimg.ScoreimgError, match="another network"):
+        scoreimg.train_prior("disks", tmp_path / "wide.safetensors", **options | {"width": 24})
 
 
 def test_ncsnpp_trains_and_reads_back(tmp_path):
@@ -87,7 +96,7 @@ def test_ncsnpp_trains_and_reads_back(tmp_path):
 def test_mixed_precision_follows_the_exact_gradient(tmp_path, monkeypatch):
     gradients = []
     for mixed in (False, True):
-        monkeypatch.setattr(training, "has_fast_bfloat16", lambda device, mixed=mixed: mixed)
+        monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda device, mixed=mixed: mixed)
         gradients.append(first_gradient.first_gradient(tmp_path / f"{mixed}.safetensors"))
     assert 0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
 

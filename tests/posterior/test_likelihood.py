@@ -5,6 +5,7 @@ import torch
 from scoreimg import Sky
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.solver import Systems
+from scoreimg.visibilities.averaging import averaged
 from tests.truths import MAS, annulus, fourier_matrix, with_noise
 
 SKY = Sky(40, 10 * MAS)
@@ -31,6 +32,20 @@ def test_hessian_gradient_and_chi2_equal_the_dense_ones(dense):
     np.testing.assert_allclose(likelihood.b.numpy().ravel(), b, atol=1e-6)
     chi2 = vis.weight @ np.abs(vis.vis - matrix @ x.ravel()) ** 2 / (2 * len(vis))
     assert likelihood.chi2(torch.from_numpy(x)).item() == pytest.approx(chi2, rel=1e-8)
+
+
+def test_averaging_neighbouring_channels_keeps_the_signal_and_the_noise():
+    rng = np.random.default_rng(2)
+    u, v = (np.outer(x, np.linspace(1, 1.004, 40)).ravel() for x in annulus(rng, 100, 3e5, 5e6))
+    matrix, x = fourier_matrix(SKY.size, SKY.pixel_rad, u, v), rng.random((40, 40)) ** 40
+    vis = with_noise(rng, u, v, matrix @ x.ravel(), 0.05)
+    assert sum(map(len, averaged([vis], SKY.field_rad))) < len(vis) / 5
+    likelihood, weighted = Likelihood.of([vis], SKY), matrix.conj().T * vis.weight
+    signal = (weighted @ (matrix @ x.ravel())).real
+    error = likelihood.hessian(torch.from_numpy(x)).numpy().ravel() - signal
+    assert np.abs(error).max() < 1e-4 * signal.max()
+    error = likelihood.b.numpy().ravel() - (weighted @ vis.vis).real
+    assert error.std() < 0.01 * np.sqrt(vis.weight.sum())
 
 
 def test_size_of_the_likelihood_does_not_grow_with_the_data(dense):

@@ -85,7 +85,7 @@ def test_gaussian_samples_follow_the_linear_recursion():
         covariance = step @ covariance @ step.T + std2 * leak @ leak.T + beta * dt * eye
 
     sampler = PaperSampler(gridded, 1.0, GaussianPrior(torch.from_numpy(power)), CPU, steps)
-    samples = draw(sampler, count, size, 0, CPU).flatten(1).numpy()
+    samples = draw(sampler, range(count), size, 0, CPU).flatten(1).numpy()
     whitened = np.linalg.solve(np.linalg.cholesky(covariance), (samples - mean).T)
     assert np.abs(whitened.mean(1)).max() < 4 / np.sqrt(count)
     assert np.abs(np.cov(whitened) - eye).max() < 6 / np.sqrt(count)

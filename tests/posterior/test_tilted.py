@@ -1,11 +1,16 @@
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
 
 from scoreimg import ScoreimgError, Sky
 from scoreimg.posterior.draw import draw
+from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.sampler import TiltedSampler
+from scoreimg.posterior.solver import Systems
+from scoreimg.posterior.tilted import TiltedDenoiser
 from scoreimg.priors.diffusion import Noise
 from scoreimg.priors.prior import GaussianPrior
 from scoreimg.priors.store import load_prior
@@ -41,7 +46,7 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
 
     gaussian = GaussianPrior(torch.from_numpy(power), 0.2)
     sampler = TiltedSampler(Likelihood.of([vis], sky), gaussian, device)
-    samples = draw(sampler, count, size, 0, device).flatten(1).double().numpy()
+    samples = draw(sampler, range(count), size, 0, device).flatten(1).double().numpy()
 
     std, flux, flux_std = np.sqrt(covariance.diagonal()), samples.sum(1), np.sqrt(covariance.sum())
     measured = {
@@ -64,8 +69,19 @@ def test_a_sample_does_not_depend_on_its_batch():
     assert (together[2] - alone[0]).std() < 0.02 * (together[2] - together[1]).std()
 
 
+@pytest.mark.parametrize("name", ["disks", "galaxies"])
+def test_a_level_never_waits_for_a_value_from_its_device(name):
+    """Meta tensors hold no values, so asking for one raises, as does mixing in a CPU tensor."""
+    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
+    meta, prior = torch.device("meta"), load_prior(name)
+    denoise = (GuidedDenoiser if prior.guided else TiltedDenoiser)(prior, Systems(likelihood, meta))
+    with mock.patch.object(torch, "autocast", mock.MagicMock()):  # which knows no meta device
+        mean = denoise(denoise(torch.empty(2, 32, 32, device=meta), 1.0), 0.5)
+    assert (mean.device, mean.shape) == (meta, (2, 32, 32))
+
+
 def test_a_diverging_prior_is_announced():
     broken = GaussianPrior(torch.full((32, 32), torch.nan))
     likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
     with pytest.raises(ScoreimgError, match="diverged"):
-        draw(TiltedSampler(likelihood, broken, CPU, steps=4), 2, 32, 0, CPU)
+        draw(TiltedSampler(likelihood, broken, CPU, steps=4), range(2), 32, 0, CPU)

@@ -4,6 +4,8 @@ import torch
 
 from scoreimg.vlbi.linear import Linearised
 from scoreimg.vlbi.mgvi import Effort, iterate, tempered
+from tests.torchrun import in_two_processes, needs_two_devices
+from tests.vlbi import shared_fit
 
 
 def linear_problem(data, dimension, stiffest, dtype=torch.float64):
@@ -46,6 +48,14 @@ def test_samples_keep_their_spread_along_very_stiff_directions_in_single_precisi
     _, singular, directions = np.linalg.svd(matrix, full_matrices=False)
     white = offsets.double().numpy() @ directions.T * np.hypot(1, singular)
     assert white.std(0) == pytest.approx(1, abs=0.15)
+
+
+@needs_two_devices
+def test_two_processes_give_the_samples_of_one(tmp_path):
+    in_two_processes(shared_fit.__file__, tmp_path)
+    alone = [shared_fit.fitted(pairs, "cpu") for pairs in shared_fit.PAIRS]
+    for rank in (0, 1):
+        torch.testing.assert_close(torch.load(tmp_path / f"{rank}.pt"), alone, atol=1e-6, rtol=0)
 
 
 def test_point_estimates_are_fitted_but_not_sampled():

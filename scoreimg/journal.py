@@ -1,0 +1,143 @@
+"""Records that are kept as they are finished, so that a stopped run resumes and memory is flat.
+
+The file is a header of JSON, padded to a fixed length, and then the records' bytes.
+"""
+
+import io
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+import torch
+
+from scoreimg.errors import check_format, reading
+from scoreimg.files import check_fingerprint, check_writable, resumed, staged
+from scoreimg.hardware import check_memory
+from scoreimg.workers import Pulse, this_worker
+
+JOURNAL_FORMAT = 1
+_HEADER_BYTES = 256
+_BLOCK_BYTES = 2**22
+
+Advance = Callable[[float], None]
+"""Tells the progress bar that a further share of a job is done."""
+
+
+class Journal:
+    """The first `wanted` records of the run that `fingerprint` names: in a file, or in memory.
+
+    `overwrite` lets it replace the file of another run.
+    """
+
+    def __init__(
+        self,
+        record: np.dtype,
+        wanted: int,
+        path: str | Path | None = None,
+        fingerprint: str = "",
+        overwrite: bool = False,
+    ) -> None:
+        self.record, self.wanted, self.fingerprint = record, wanted, fingerprint
+        self._path, self._count = Path(path) if path else None, 0
+        self._memory = io.BytesIO()
+        if not this_worker().leads:
+            return
+        if not self._path:
+            check_memory(wanted * record.itemsize, "ask for fewer, or pass a checkpoint")
+            return
+        self._count = resumed(self._path, self._stored_count, overwrite) or 0
+        # The result is written before the journal is deleted, and holds the records again.
+        needed = (2 * wanted - self._count) * record.itemsize
+        check_writable(self._path.parent, [self._path.name], True, needed)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def complete(self, job: Callable[[range, Advance], np.ndarray], batch: int, name: str) -> None:
+        """Have the workers make the missing records. Only the leader goes on from here."""
+        worker = this_worker()
+        done, batch = worker.leaders(
+            torch.tensor([len(self), batch], device=worker.device)
+        ).tolist()
+        # Batches end where those of an unbroken run do.
+        edges = sorted({done, *range(done - done % batch + batch, self.wanted, batch), self.wanted})
+        shown = "{desc}: {n:.0f} of {total} |{bar}| {elapsed}, {remaining} to go"
+        with worker.progress(name, total=self.wanted, initial=done, bar_format=shown) as bar:
+
+            def run(indices: range, pulse: Pulse) -> np.ndarray:
+                def advance(share: float) -> None:
+                    pulse()
+                    bar.update(min(share * len(indices) * worker.count, self.wanted - bar.n))
+
+                return job(indices, advance)
+
+            for records in worker.map(run, [range(*pair) for pair in pairwise(edges)]):
+                if worker.leads:
+                    self.append(records)
+        worker.leave_to_leader()
+
+    def append(self, records: np.ndarray) -> None:
+        if self._path and not self._count:
+            header = json.dumps({"format": JOURNAL_FORMAT, "fingerprint": self.fingerprint})
+            with staged(self._path.parent) as scratch:
+                (scratch / self._path.name).write_bytes(header.ljust(_HEADER_BYTES).encode())
+        with self._opened("r+b") as file:
+            file.seek(self._offset(self._count))
+            file.write(records.astype(self.record.base).tobytes())
+            if self._path:
+                file.flush()
+                os.fsync(file.fileno())
+        self._count += len(records)
+
+    def whole(self) -> np.ndarray:
+        """A file's records are read as they are touched, and changes do not reach it."""
+        if not self._path:
+            return np.frombuffer(self._memory.getbuffer(), self.record, offset=_HEADER_BYTES)
+        with self._opened("rb") as file:
+            return np.asarray(np.memmap(file, self.record, "c", _HEADER_BYTES, self._count))
+
+    def blocks(self) -> Iterator[np.ndarray]:
+        """A few records at a time."""
+        step = max(1, _BLOCK_BYTES // self.record.itemsize)
+        for start in range(0, self._count, step):
+            yield self.whole()[start : start + step]
+
+    def reduced(self, function: Callable[[np.ndarray], np.ndarray]) -> np.ndarray:
+        """Apply to (record, y, x) a function that works along the first axis, strip by strip."""
+        base, size, parts = self.record.base, self.record.itemsize, []
+        step = base.itemsize * max(256, _BLOCK_BYTES // (self._count * base.itemsize))
+        with self._opened("rb") as file:
+            for start in range(0, size, step):
+                strip = np.empty((self._count, min(step, size - start) // base.itemsize), base)
+                for index, row in enumerate(strip):
+                    file.seek(self._offset(index) + start)
+                    row[:] = np.frombuffer(file.read(row.nbytes), base)
+                parts.append(function(strip))
+        return np.concatenate(parts).reshape(self.record.shape)
+
+    def _offset(self, index: int) -> int:
+        return _HEADER_BYTES + index * self.record.itemsize
+
+    def _stored_count(self) -> int:
+        """A record that was cut short does not count."""
+        with self._opened("rb") as file:
+            whole = (file.seek(0, os.SEEK_END) - _HEADER_BYTES) // self.record.itemsize
+        return min(max(whole, 0), self.wanted)
+
+    @contextmanager
+    def _opened(self, mode: str) -> Iterator[IO[bytes]]:
+        if not self._path:
+            yield self._memory
+            return
+        with self._path.open(mode) as file:
+            # At every use, since another run may have been pointed at the same folder.
+            with reading(self._path, "a checkpoint"):
+                header = json.loads(file.read(_HEADER_BYTES))
+                check_format(header["format"], JOURNAL_FORMAT)
+                check_fingerprint(header["fingerprint"], self.fingerprint)
+            yield file

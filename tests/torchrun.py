@@ -1,0 +1,18 @@
+"""Start processes as a user's torchrun would, on this machine's loopback."""
+
+import subprocess
+import sys
+
+import pytest
+import torch
+
+needs_two_devices = pytest.mark.skipif(
+    torch.cuda.device_count() == 1, reason="two processes need two GPUs"
+)
+
+
+def in_two_processes(*arguments):
+    """What they print."""
+    launcher = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
+    loopback = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
+    return subprocess.check_output([*launcher, *loopback, *map(str, arguments)], text=True)
