@@ -1,5 +1,6 @@
 """The one exception that scoreimg raises for a user's mistake or a failed run."""
 
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,14 @@ def reading(path: Path, kind: str) -> Iterator[None]:
     except Exception as error:  # Parsers raise all manner of types for damaged files.
         cause = str(error).partition("\n")[0] or type(error).__name__
         raise ScoreimgError(f"{path}: cannot be read as {kind} ({cause})") from error
+
+
+@contextmanager
+def reading_whole(path: Path, kind: str) -> Iterator[None]:
+    """`reading`, less the warnings that would only precede an error, or a count of junk rows."""
+    with reading(path, kind), warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        warnings.filterwarnings("ignore", "File may have been truncated")
+        yield
 
 
 def check_format(found: int, newest: int) -> None:

@@ -12,7 +12,6 @@ from matplotlib.path import Path
 from matplotlib.textpath import TextPath
 from peers.total_variation import best_total_variation
 
-import scoreimg
 from scoreimg.analysis.coverage import Ranks
 from scoreimg.analysis.disk import asymmetry, fit_geometry
 from scoreimg.analysis.flux import aperture_flux
@@ -22,11 +21,7 @@ from scoreimg.sky import MAS, Sky
 
 
 def imaged(truth: np.ndarray, sky: Sky, samples: int, **options: object) -> Posterior:
-    vis = skies.observed(truth, sky, seed=1)
-    grid = {"pixel": f"{sky.pixel_rad} rad", "size": sky.size, "noise_scale": 1}
-    result = scoreimg.sample_posterior(vis, samples=samples, **grid, **options)
-    assert (result.sky.ra_deg, result.sky.dec_deg) == (0, 0), "the image was moved off the truth"
-    return result
+    return skies.imaged(skies.observed(truth, sky, seed=1), sky, samples=samples, **options)
 
 
 def accuracy(name: str, truth: np.ndarray, sky: Sky, samples: int) -> None:

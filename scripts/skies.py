@@ -60,7 +60,7 @@ def twin(name: str, size: int = 256) -> tuple[np.ndarray, Sky]:
     distance, flux, inclination, angle, edge_au = DISKS[name]
     table = np.loadtxt(data_folder() / f"alma/dsharp/profiles/{name}_profile.txt")
     sky = Sky(size, 2 * edge_au / distance * ARCSEC / (0.8 * size))
-    radius_au = np.abs(_disk_plane(sky, inclination, angle)) / ARCSEC * distance
+    radius_au = np.abs(disk_plane(sky, inclination, angle)) / ARCSEC * distance
     image = np.interp(radius_au, table[:, 0], table[:, 1].clip(0))
     return image * (flux / image.sum()), sky
 
@@ -73,7 +73,7 @@ def lopsided(seed: int, hard: bool = True, size: int = 128) -> tuple[np.ndarray,
     rng = np.random.default_rng(seed)
     sky = Sky(size, 10 * MAS)
     finer = Sky(4 * size, sky.pixel_rad / 4)
-    plane = _disk_plane(finer, rng.uniform(0, 60), rng.uniform(0, 180)) / (0.4 * sky.field_rad)
+    plane = disk_plane(finer, rng.uniform(0, 60), rng.uniform(0, 180)) / (0.4 * sky.field_rad)
     image = np.zeros(plane.shape)
     for middle in np.sort(rng.uniform(0.15, 0.9, rng.integers(2, 4))):
         place = plane - complex(*rng.normal(0, 0.03, 2))
@@ -88,11 +88,21 @@ def lopsided(seed: int, hard: bool = True, size: int = 128) -> tuple[np.ndarray,
     return image * (rng.uniform(0.05, 0.2) / image.sum()), sky
 
 
+def spiral_with_companion() -> tuple[np.ndarray, Sky]:
+    """Stands in for HT Lup, which has no published profile among the data."""
+    sky = Sky(128, 5 * MAS)
+    plane = disk_plane(sky, 48, 166) / (110 * MAS)
+    arms = np.cos(2 * np.angle(plane) - 9 * np.log(np.abs(plane) + 0.05))
+    disk = np.exp(-(np.abs(plane) ** 3)) / (np.abs(plane) + 0.25) * (1 + 0.15 * arms)
+    companion = np.exp(-0.5 * np.abs(disk_plane(sky, 0, 247) / MAS - 160) ** 2 / 8**2)
+    return 0.077 * disk / disk.sum() + 5e-4 * companion / companion.sum(), sky
+
+
 def relative_error(image: np.ndarray, truth: np.ndarray) -> float:
     return float(np.linalg.norm(image - truth) / np.linalg.norm(truth))
 
 
-def _disk_plane(sky: Sky, inclination_deg: float, angle_deg: float) -> np.ndarray:
+def disk_plane(sky: Sky, inclination_deg: float, angle_deg: float) -> np.ndarray:
     """Each pixel's place in the disk, as a complex number with the major axis real."""
     turned = (sky.north_rad[:, None] + 1j * sky.east_rad) * np.exp(-1j * np.radians(angle_deg))
     return turned.real + 1j * turned.imag / np.cos(np.radians(inclination_deg))

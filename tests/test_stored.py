@@ -3,11 +3,15 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 import scoreimg
+from scoreimg.journal import Journal
+from scoreimg.priors.guide import Guide
 from scoreimg.priors.store import load_prior
+from scoreimg.vlbi.checkpoint import Checkpoint
 
 STORED = Path(__file__).parent / "stored"
 
@@ -16,6 +20,24 @@ def test_a_prior_of_format_1_denoises_as_it_did():
     x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
     denoised = load_prior(STORED / "1/prior.safetensors").denoise(x, 0.3)
     assert denoised.square().mean().item() == pytest.approx(0.15567, rel=1e-3)
+
+
+def test_a_prior_of_format_2_follows_its_guide_as_it_did():
+    x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
+    guide = Guide(torch.stack([x / 2, x.mT / 9, -x / 3], 1), torch.full((9, 2), 0.8))
+    prior = load_prior(STORED / "2/prior.safetensors")
+    powers = [prior.denoise(x, 0.3, each).square().mean().item() for each in (None, guide)]
+    assert powers == pytest.approx([0.15307, 0.15363], rel=5e-3)
+
+
+def test_a_journal_of_format_1_gives_back_its_records():
+    journal = Journal(np.dtype(("<f4", (2, 2))), 5, STORED / "1/samples.checkpoint", "run")
+    assert journal.whole().ravel().tolist() == list(range(12))
+
+
+def test_a_movie_checkpoint_of_format_1_gives_back_its_progress():
+    mean, done, agreement = Checkpoint(STORED / "1/movie.safetensors", "run").load()
+    assert (mean.tolist(), done, agreement) == ([0, 1, 2, 3], 7, 0.9)
 
 
 def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):

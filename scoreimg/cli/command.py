@@ -1,5 +1,6 @@
 """Make a command from a function and the declaration of its options."""
 
+import atexit
 import gc
 import inspect
 import logging
@@ -20,7 +21,6 @@ Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier re
 OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
 VisibilityFiles = Annotated[list[Path], typer.Argument(help="Visibility files of one source.")]
 
-_ALLOCATIONS_A_COLLECTION = 500_000  # At the default, collecting is a quarter of the imports.
 _Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]
 
 
@@ -35,7 +35,9 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
             log.handlers = [logging.StreamHandler(sys.stdout)]
             # A scheduler stops a job by SIGTERM, which should tidy up as Ctrl-C does.
             signal.signal(signal.SIGTERM, signal.default_int_handler)
-            gc.set_threshold(_ALLOCATIONS_A_COLLECTION)
+            # Collecting the libraries' million objects costs a second on import, and on exit.
+            gc.set_threshold(100_000)
+            atexit.register(gc.freeze)
             try:
                 options = read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}

@@ -18,7 +18,9 @@ class TrainingOptions(Options):
         6, ge=1, description="Images a step at --size, over all processes; smaller sizes get more."
     )
     architecture: Literal["unet", "ncsnpp"] = Field("unet", description="unet or ncsnpp.")
-    width: int = Field(32, ge=16, multiple_of=8, description="Channels of the finest layers.")
+    width: int = Field(
+        32, ge=16, le=512, multiple_of=8, description="Channels of the finest layers."
+    )
     start: str | Path | None = Field(None, description="A prior whose weights to start from.")
     rehearse: bool = Field(
         False, description="Train inside the sampler, for calibrated and faster sampling."

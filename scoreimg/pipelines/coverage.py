@@ -11,6 +11,7 @@ from numpy.random import Generator
 
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
 from scoreimg.files import fingerprint_of
+from scoreimg.hardware import check_memory
 from scoreimg.journal import Advance, Journal
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.options.simulation import CoverageOptions
@@ -35,6 +36,7 @@ from scoreimg.workers import this_worker
 log = logging.getLogger(__name__)
 
 _DEFAULT_SIZE, _DEFAULT_PEAK_SIGMA = 64, 10
+_BYTES_A_SAMPLE_PIXEL = 32
 
 
 def coverage(
@@ -49,6 +51,8 @@ def coverage(
     prior = load_prior(settings.prior)
     stated = coverage_of(settings)
     vis, sky, peak = _observation(stated, settings)
+    needed = _BYTES_A_SAMPLE_PIXEL * settings.samples * sky.size**2
+    check_memory(needed, "choose a smaller --size or fewer --samples")
     draw_sky = _source_of_skies(settings, prior, sky.size, device)
     record = np.dtype([*trial_fields(settings.samples), ("chi2", "<f8"), ("error", "<f8")])
 

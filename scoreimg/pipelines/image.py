@@ -14,6 +14,7 @@ import torch
 from scoreimg.analysis.fit import check_fit
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.files import check_fingerprint, fingerprint_of
+from scoreimg.hardware import check_memory
 from scoreimg.journal import Advance, Journal
 from scoreimg.options.imaging import (
     ImagingOptions,
@@ -38,6 +39,7 @@ from scoreimg.workers import this_worker
 log = logging.getLogger(__name__)
 
 _COPIED_AT_ONCE = 32
+_BYTES_A_HELD_DATUM = 120
 _PLAN = (
     "%(visibilities)d visibilities (%(dropped_rows)d dropped), with %(noise_scale).3g times the "
     "noise that their weights say\n%(size)d² pixels of %(pixel_mas).3g mas: a field of "
@@ -70,6 +72,9 @@ def sample_posterior(
     plan = make_plan(data, settings)
     sky, flux_jy = plan.sky, plan.flux_scale_jy
     log.info(_PLAN, plan.summary())
+    if settings.save_visibilities or settings.method == "paper":
+        remedy = "--save-visibilities and --method paper hold all the data, so average them first"
+        check_memory(_BYTES_A_HELD_DATUM * plan.likelihood.count, remedy)
     image, fingerprint = (
         np.dtype(("<f4", (sky.size, sky.size))),
         _fingerprint(plan, prior, settings),

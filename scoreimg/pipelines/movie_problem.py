@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import best_device
+from scoreimg.hardware import best_device, check_memory
 from scoreimg.options.movie import MovieOptions
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.closures import form_closures
@@ -20,7 +20,7 @@ from scoreimg.vlbi.transforms import DirectTransform, GriddedTransform
 
 _LARGEST_DIRECT = 2**24
 """Visibilities × pixels a side, beyond which the direct transform's tables outgrow 256 MB."""
-_LARGEST_MOVIE_GB = 32
+_BYTES_A_SAMPLE_PIXEL = 11
 
 
 def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOptions]:
@@ -32,11 +32,8 @@ def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOption
     sky = choose_sky(without_intra_site(vis), options.pixel, options.size)
     band = windows(frequency_hz, options.band_width)
     planes = options.samples * (np.ptp(time_mjd) * DAY_S / frame_s + 1) * (band.max() + 1)
-    if (gigabytes := 4e-9 * planes * sky.size**2) > _LARGEST_MOVIE_GB:
-        raise ScoreimgError(
-            f"the samples would take {gigabytes:.0f} GB; choose a longer --frame, a smaller --size "
-            "or fewer --samples"
-        )
+    remedy = "choose a longer --frame, a smaller --size or fewer --samples"
+    check_memory(_BYTES_A_SAMPLE_PIXEL * planes * sky.size**2, remedy)
     layout = lay_out(vis, sky, frame_s, band)
     span = math.log(layout.frequency_hz[-1] / layout.frequency_hz[0])
     deviation = options.band_deviation or min(max(span, 0.01), 1.0)

@@ -1,11 +1,13 @@
 """From a data set to a prior's file."""
 
 import logging
+import math
 from pathlib import Path
 from typing import Any
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.files import check_writable, staged
+from scoreimg.hardware import check_memory
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior
@@ -18,6 +20,7 @@ from scoreimg.workers import joined
 log = logging.getLogger(__name__)
 
 SHEET_LEVELS = 40
+_BYTES_A_PIXEL_AND_CHANNEL = {"unet": 15, "ncsnpp": 360}
 
 
 def train_prior(
@@ -34,6 +37,9 @@ def train_prior(
     dataset = open_dataset(data, settings.band, settings.clip)
     checkpoint = out.with_name(f"{out.name}.checkpoint")
     with joined() as worker:
+        pixels = math.ceil(settings.batch / worker.count) * settings.size**2
+        needed = _BYTES_A_PIXEL_AND_CHANNEL[settings.architecture] * settings.width * pixels
+        check_memory(needed, "choose a smaller --batch, --size or --width", worker.device)
         trainer = Trainer(dataset, settings, worker)
         if (fitting := trainer.network.padded_size(settings.size)) != settings.size:
             raise ScoreimgError(f"size = {settings.size} does not suit the network; {fitting} does")

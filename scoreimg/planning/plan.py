@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.hardware import check_memory
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.planning.grid import choose_grid
 from scoreimg.planning.noise import NoiseModel, estimate_noise, explain_noise
@@ -16,6 +17,8 @@ from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.sky import ARCSEC, MAS, Sky
 from scoreimg.visibilities.table import Visibilities
+
+_BYTES_A_PIXEL = 1400
 
 
 @dataclass(frozen=True)
@@ -70,6 +73,7 @@ def make_plan(data: Data, options: PlanOptions) -> Plan:
     if spectrum.index and spectrum.frequency_hz is None:
         raise ScoreimgError("--spectral-index needs data that give each row's frequency")
     grid = choose_grid(spectrum.removed_from(preview), options.pixel, options.size)
+    check_memory(_BYTES_A_PIXEL * grid.sky.size**2, "choose a smaller --size")
     preparation, notes = (
         Preparation(spectrum, grid, NoiseModel(options.noise_scale or 1)),
         grid.notes,

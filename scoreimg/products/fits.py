@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from astropy.io import fits
 
-from scoreimg.errors import ScoreimgError, check_format, reading
+from scoreimg.errors import ScoreimgError, check_format, reading_whole
 from scoreimg.products.report import RESULT_FORMAT
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Target
@@ -53,16 +53,18 @@ class StoredSamples:
 
 
 def read_samples(path: Path) -> StoredSamples:
-    with reading(path, "posterior samples"):
+    with reading_whole(path, "posterior samples"):
         samples, header = fits.getdata(path, header=True)
         if "SCIMGFMT" not in header or samples.ndim != 3:
             raise ScoreimgError("was not written by sample-posterior")
         check_format(header["SCIMGFMT"], RESULT_FORMAT)
-    place = header["CRVAL1"], header["CRVAL2"]
-    return StoredSamples(
-        samples,
-        Sky(samples.shape[-1], math.radians(header["CDELT2"]), *place),
-        Target(header.get("OBJECT", ""), *place, header["RADESYS"]),
-        header.get("RESTFRQ"),
-        header.get("SCIMGRUN", ""),
-    )
+        if not np.isfinite(samples.sum(dtype=float)):
+            raise ScoreimgError("holds values that are not finite")
+        place = header["CRVAL1"], header["CRVAL2"]
+        return StoredSamples(
+            samples,
+            Sky(samples.shape[-1], math.radians(header["CDELT2"]), *place),
+            Target(header.get("OBJECT", ""), *place, header["RADESYS"]),
+            header.get("RESTFRQ"),
+            header.get("SCIMGRUN", ""),
+        )

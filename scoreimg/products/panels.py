@@ -31,11 +31,17 @@ def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
     """East is left and North up. Brightness has a square-root stretch."""
     columns = min(columns, len(panels))
     rows = math.ceil(len(panels) / columns)
-    figure = Figure(figsize=(3.9 * columns, 3.2 * rows), layout="constrained")
+    figure = Figure(figsize=(4.3 * columns, 3.3 * rows))
+
+    def place(index: int, start: float, width: float) -> tuple[float, float, float, float]:
+        """In shares of a panel's cell. A layout engine would take as long as the drawing."""
+        row, column = divmod(index, columns)
+        return (column + start) / columns, (rows - row - 0.85) / rows, width / columns, 0.75 / rows
+
     name, unit = angle_unit(sky)
     left, right, bottom, top = (edge / unit for edge in sky.extent_rad)
     for index, panel in enumerate(panels):
-        axes = figure.add_subplot(rows, columns, index + 1, title=panel.title)
+        axes = figure.add_axes(place(index, 0.16, 0.576), title=panel.title)
         peak = panel.peak or float(np.abs(panel.image).max())
         drawn = axes.imshow(
             panel.image,
@@ -47,5 +53,5 @@ def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
         axes.set_xlabel(f"East ({name})")
         if index % columns == 0:
             axes.set_ylabel(f"North ({name})")
-        figure.colorbar(drawn, label=panel.unit, shrink=0.85)
+        figure.colorbar(drawn, figure.add_axes(place(index, 0.755, 0.025)), label=panel.unit)
     return figure

@@ -12,7 +12,7 @@ from scoreimg.visibilities.table import Visibilities
 
 
 def read_npz(path: Path, options: ReadingOptions) -> Visibilities:
-    with np.load(path, allow_pickle=False) as file:
+    with path.open("rb") as opened, np.load(opened, allow_pickle=False) as file:
         arrays = {key.lower(): file[key].squeeze() for key in file.files}
     if "uu" in arrays:
         return _visread(arrays, options)

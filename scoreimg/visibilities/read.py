@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from astropy.coordinates import SkyCoord
 
-from scoreimg.errors import ScoreimgError, reading
+from scoreimg.errors import ScoreimgError, reading, reading_whole
+from scoreimg.hardware import check_memory
 from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.eht_csv import is_eht_csv, read_eht_csv
 from scoreimg.visibilities.measurement_set import RowChooser, read_measurement_set
@@ -18,6 +19,7 @@ from scoreimg.visibilities.text import read_text
 from scoreimg.visibilities.uvfits import read_uvfits
 
 WINDOWS_A_FILE = 1_000_000
+_MEMORY_A_BYTE = 5  # of a file that is read whole
 
 
 def read(*paths: str | Path, **options: Any) -> Visibilities:
@@ -77,20 +79,21 @@ def _read_whole(path: Path, options: ReadingOptions) -> Visibilities:
     """A format is known by its first bytes, since users name files as they please."""
     with reading(path, "a file"), path.open("rb") as file:
         start = file.read(4096)
+        check_memory(_MEMORY_A_BYTE * path.stat().st_size, "average it, or use a Measurement Set")
     if not start:
         raise ScoreimgError(f"{path}: the file is empty")
     if options.field or options.spw or options.column:
         raise ScoreimgError(f"{path}: --field, --spw and --column need a Measurement Set")
     if start.startswith(b"PK"):
-        with reading(path, "an npz file"):
+        with reading_whole(path, "an npz file"):
             return read_npz(path, options)
     if start.startswith(b"SIMPLE"):
-        with reading(path, "UVFITS"):
+        with reading_whole(path, "UVFITS"):
             return read_uvfits(path)
     if is_eht_csv(start):
-        with reading(path, "an EHT CSV file in UTF-8"):
+        with reading_whole(path, "an EHT CSV file in UTF-8"):
             return read_eht_csv(path)
-    with reading(path, "a Measurement Set, UVFITS, npz or a text table in UTF-8"):
+    with reading_whole(path, "a Measurement Set, UVFITS, npz or a text table in UTF-8"):
         return read_text(path, options)
 
 

@@ -142,12 +142,14 @@ def wsclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Pa
 COMMANDS = {"tclean": tclean_command, "WSClean": wsclean_command}
 
 
-def clean_images(peer: str, vis: Visibilities, sky: Sky) -> Iterator[np.ndarray]:
+def clean_images(
+    peer: str, vis: Visibilities, sky: Sky, weightings: tuple[float, ...] = _ROBUST
+) -> Iterator[np.ndarray]:
     """In Jy/pixel, at each weighting: the restored image, and the model under several blurs."""
     with TemporaryDirectory() as scratch:
         ms = Path(scratch, "data.ms")
         write_measurement_set(ms, vis)
-        for index, robust in enumerate(_ROBUST):
+        for index, robust in enumerate(weightings):
             # Weights away from the natural ones raise the noise by about this much.
             noise_jy = vis.weight.sum() ** -0.5 * np.interp(robust, _ROBUST, (1.7, 1.15, 1))
             name = Path(scratch, f"clean{index}")

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
+from scoreimg import hardware
 from tests.cli.running import QUICK, assert_refused, run
 
 
@@ -85,6 +86,21 @@ def test_a_bad_file_gets_one_line_that_names_it(npz, tmp_path, spoil, cause):
     result = run("sample-posterior", npz, "--out", tmp_path / "out")
     assert_refused(result, cause)
     assert "vis.npz" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        ("sample-posterior {npz} --size 1024", "about 1.5 GB"),
+        ("train-prior disks --size 512 --batch 64", "--batch"),
+        ("coverage --size 512 --samples 1000", "--samples"),
+    ],
+)
+def test_a_job_too_large_for_memory_is_refused_with_the_estimate(words, cause, npz, monkeypatch):
+    monkeypatch.setattr(hardware, "free_bytes", lambda device: 10**9)
+    refused = run(*words.format(npz=npz).split(), "--out", npz.with_name("out"))
+    assert_refused(refused, cause)
+    assert "but 1.0 GB are free" in refused.stderr
 
 
 def test_help_loads_no_heavy_library():

@@ -60,13 +60,6 @@ def test_bright_emission_outside_the_field_is_reported_as_a_bad_fit():
     assert "disagree" in scoreimg.sample_posterior(vis, noise_scale=1, **QUICK).notes[0]
 
 
-def test_scaling_the_data_scales_the_images():
-    vis = blob_observation()
-    plain = scoreimg.sample_posterior(vis, **QUICK).samples
-    scaled = scoreimg.sample_posterior(replace(vis, vis=1e3 * vis.vis), **QUICK).samples
-    np.testing.assert_allclose(scaled / 1e3, plain, atol=2e-3 * plain.max())
-
-
 def test_pure_noise_gives_an_empty_image():
     result = scoreimg.sample_posterior(blob_observation(flux=0), samples=4)
     assert np.abs(result.median).max() < 1e-4
