@@ -24,7 +24,7 @@ from scoreimg.visibilities.transform import back_project, predict
 
 _RIDGE_BIAS = 0.01  # the ridge adds at most a quarter of this to the variance
 _LEAST_SPARE_DATA = 40
-_FIT_STEPS, _MOST_ROUNDS = 15, 8
+_FIT_STEPS = (15, 15, 15, 30, 60, 120, 240, 480)  # only very deep data go on to the later rounds
 _SIMULATED_ROWS = 40_000  # a small set is simulated many times, to keep its estimate steady
 _MOST_BINS, _SPARE_DATA_A_BIN = 16, 1000
 _SUSPICIOUS_EXCESS = 1.6
@@ -140,10 +140,10 @@ def _free_fit(vis: Visibilities, sky: Sky) -> tuple[np.ndarray, np.ndarray]:
     # No image that fits has a norm much above the dirty peak.
     norm = float(likelihood.dirty_image().abs().max())
     images, chi2 = torch.zeros_like(b), likelihood.c
-    for _ in range(_MOST_ROUNDS):
+    for steps in _FIT_STEPS:
         s = min(norm**2 / (_RIDGE_BIAS * chi2), 1e11 / systems.largest)
         system = systems.at(s, math.inf)
-        images += system.solve(s * (b - likelihood.hessian(images)) - images, _FIT_STEPS, 1e-6).x
+        images += system.solve(s * (b - likelihood.hessian(images)) - images, steps, 1e-6).x
         misfit = vis.weight * np.abs(values - predict(images.numpy(), sky, vis.u, vis.v)) ** 2
         before, chi2 = chi2, float(misfit[0].sum())
         if chi2 > 0.98 * before:

@@ -30,8 +30,7 @@ class Observation:
         """Rows left out, as counted by the last pass."""
         self.preview = self._skimmed() or self._previewed()
         """All the rows or, of very many, a random part that is enough to plan with."""
-        if not self.preview.vis.any():
-            raise ScoreimgError("every visibility is zero, so there is nothing to image")
+        _check_values(self.preview)
 
     def chunks(self) -> Iterator[Visibilities]:
         """Every usable row, about the preview's phase centre."""
@@ -64,6 +63,23 @@ class Observation:
         if complete:
             self._held = preview
         return preview
+
+
+def _check_values(vis: Visibilities) -> None:
+    if not vis.vis.any():
+        raise ScoreimgError("every visibility is zero, so there is nothing to image")
+    # No instrument spans such ranges; a placeholder such as 1e30 does.
+    for name, values, span in (
+        ("baseline", np.hypot(vis.u, vis.v), 1e3),
+        ("weight", vis.weight, 1e12),
+        ("amplitude over its noise", np.abs(vis.vis) * np.sqrt(vis.weight), 1e6),
+    ):
+        usual = np.quantile(values, 0.99, method="lower")
+        if usual and (wild := np.count_nonzero(values > span * usual)):
+            raise ScoreimgError(
+                f"in {wild} of {len(vis)} rows the {name} is over {span:.0e} times that of the "
+                f"others (up to {values.max():.3g}); flag or remove those rows"
+            )
 
 
 def _preview(chunks: Iterable[Visibilities]) -> tuple[list[Visibilities], bool]:

@@ -79,6 +79,9 @@ class Likelihood:
         """The likelihood of images whose pixels count in units of `flux`."""
         return replace(self, beams=self.beams * flux**2, images=self.images * flux)
 
+    def to(self, device: torch.device) -> Self:
+        return replace(self, beams=self.beams.to(device), images=self.images.to(device))
+
     def hessian(self, x: Tensor) -> Tensor:
         """Hx for images (..., n, n)."""
         return convolve(x.to(self.b), self.spectra.sum(0))

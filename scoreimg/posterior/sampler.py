@@ -9,6 +9,7 @@ from torch import Tensor
 from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.likelihood import Likelihood
 from scoreimg.posterior.refocus import refocused
+from scoreimg.posterior.relax import relaxed
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
 from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
@@ -25,13 +26,16 @@ class TiltedSampler:
         self, likelihood: Likelihood, prior: Prior, device: torch.device, steps: int | None = None
     ) -> None:
         self.prior, self.systems = prior, Systems(likelihood, device)
+        self.likelihood = likelihood.to(device)
         self.levels = noise_levels(prior, self.systems, steps)
         self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
         kind = GuidedDenoiser if self.prior.guided else TiltedDenoiser
         samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick)
-        return refocused(samples, self.systems.at(self.levels[-1] ** 2, math.inf), noise())
+        lowest = self.levels[-1]
+        samples = refocused(samples, self.systems.at(lowest**2, math.inf), noise())
+        return relaxed(samples, self.likelihood, self.systems, lowest, noise)
 
 
 def noise_levels(

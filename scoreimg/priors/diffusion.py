@@ -1,8 +1,10 @@
 """The reverse diffusion that turns any denoiser, of a prior or a posterior, into samples."""
 
+import copy
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 import torch
@@ -29,6 +31,11 @@ class Noise:
         for image, generator in zip(images, self.generators, strict=True):
             image.normal_(generator=generator)
         return images
+
+    def of_sample(self, index: int) -> Self:
+        one = copy.copy(self)
+        one.generators = [self.generators[index]]
+        return one
 
 
 def reverse_diffusion(

@@ -66,6 +66,33 @@ def test_pure_noise_gives_an_empty_image():
     assert not result.fit.disagreements
 
 
+@pytest.mark.parametrize("depth", [1e3, 1e5])
+def test_a_point_source_of_any_depth_is_fitted_to_the_noise(depth):
+    noise = blob_observation(flux=0)
+    flux = depth * noise.weight.sum() ** -0.5
+    vis = replace(noise, vis=noise.vis + gaussian_source(noise.u, noise.v, flux, 53, -31, 0))
+    result = scoreimg.sample_posterior(vis, samples=4)
+    assert result.plan.noise.scale == pytest.approx(1, abs=0.05)
+    assert result.fit.chi2 == pytest.approx(1, abs=0.1)
+    assert result.flux_jy.mean() == pytest.approx(flux, rel=20 / depth)
+
+
+def test_three_visibilities_are_fitted_and_leave_the_flux_open():
+    result = scoreimg.sample_posterior(blob_observation(flux=5)[:3], samples=4, size=64)
+    assert result.fit.chi2 < 4
+    assert result.flux_jy.std() > 0.03 * 5
+
+
+@pytest.mark.parametrize(
+    ("column", "named"), [("u", "baseline"), ("weight", "weight"), ("vis", "amplitude")]
+)
+def test_a_placeholder_in_one_row_is_refused_by_name(column, named):
+    vis = blob_observation()
+    getattr(vis, column)[7] = 1e30
+    with pytest.raises(scoreimg.ScoreimgError, match=f"in 1 of .* rows the {named}"):
+        scoreimg.inspect(vis)
+
+
 def test_hd142527_predicts_held_out_visibilities(real_data):
     """Each fifth in turn: the χ² of any one of them scatters by 0.03."""
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
