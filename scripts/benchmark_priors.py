@@ -35,10 +35,11 @@ def accuracy(name: str, truth: np.ndarray, sky: Sky, samples: int) -> None:
     )
     fluxes = np.stack([aperture_flux(images, sky, *circle) for circle in circles], 1)
     covered = Ranks(fluxes[None]).within_one_sigma
+    worst = np.abs((fluxes[1:].mean(0) - fluxes[0]) / fluxes[1:].std(0, ddof=1)).max()
     total = (result.flux_jy.mean() - truth.sum()) / result.flux_jy.std(ddof=1)
     print(
         f"{name}: error {ours:.3f}, total variation {rival:.3f}, ratio {ours / rival:.2f}, "
-        f"χ² {result.fit.chi2:.3f}, apertures within 1σ {covered:.0%}, "
+        f"χ² {result.fit.chi2:.3f}, apertures within 1σ {covered:.0%}, the worst {worst:.1f}σ, "
         f"total flux {total:+.1f}σ",
         flush=True,
     )

@@ -17,6 +17,7 @@ FLUXES = ("pixels", "apertures", "radial bins", "total flux")
 
 _PLACES = 16
 _BOOTSTRAPS = 200
+_TIED = 0.01  # of the noise
 _ALARM = 3.0  # σ; twelve tests then raise a false alarm about once in thirty runs
 
 Trial = dict[str, np.ndarray]
@@ -145,6 +146,20 @@ def tarp_curve(distances: Ranks) -> Tarp:
 class Calibration:
     ranks: dict[str, Ranks]
     tarp: dict[str, Tarp]
+    noise: float
+    """Of a point source's flux."""
+
+    @property
+    def beyond_ties(self) -> dict[str, Ranks]:
+        """With fluxes that no measurement could tell apart in random order.
+
+        Empty sky is exactly zero in the truth, but a trace above it in a sample. Every row gets
+        the same kind of jitter, so an exact sampler still passes.
+        """
+        rng = np.random.default_rng(0)
+        return self.ranks | {
+            name: Ranks(rng.normal(self.ranks[name].values, _TIED * self.noise)) for name in FLUXES
+        }
 
     @property
     def faults(self) -> list[str]:
@@ -155,7 +170,12 @@ class Calibration:
         trials = len(self.ranks[FLUXES[0]].values)
         if not self.faults:
             return f"Calibrated, as far as {trials} trials can tell."
-        return f"Not calibrated in {trials} trials. The samples' " + "; ".join(self.faults) + "."
+        found = f"Not calibrated in {trials} trials. The samples' " + "; ".join(self.faults) + "."
+        if not any(each.faults for each in self.beyond_ties.values()):
+            found += (
+                f" None of this remains if fluxes within {_TIED:.0%} of the noise count as tied."
+            )
+        return found
 
     def summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"calibrated": not self.faults}
@@ -166,13 +186,19 @@ class Calibration:
                 "excess_in_tails_sigma": each.excess_in_tails,
                 "rank_histogram": each.histogram.tolist(),
             }
+        for name in FLUXES:
+            each = self.beyond_ties[name]
+            summary[name] |= {
+                "shift_beyond_ties_sigma": each.shift,
+                "excess_in_tails_beyond_ties_sigma": each.excess_in_tails,
+            }
         for name, tarp in self.tarp.items():
             summary[name] |= {"tarp_deviation": tarp.deviation, "tarp_allowed": tarp.allowed}
         return summary
 
 
-def calibration(trials: Sequence[Trial]) -> Calibration:
+def calibration(trials: Sequence[Trial], noise: float = 0.0) -> Calibration:
     ranks = {
         name: Ranks(np.stack([trial[name] for trial in trials])) for name in DISTANCES + FLUXES
     }
-    return Calibration(ranks, {name: tarp_curve(ranks[name]) for name in DISTANCES})
+    return Calibration(ranks, {name: tarp_curve(ranks[name]) for name in DISTANCES}, noise)

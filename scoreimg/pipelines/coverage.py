@@ -73,7 +73,7 @@ def coverage(
     fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
     journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
     journal.complete(trial, 1, "Trials")
-    trials = journal.whole()
+    trials, noise_jy = journal.whole(), vis.weight.sum() ** -0.5
     run = {
         "median_chi2": float(np.median(trials["chi2"])),
         "worst_chi2": float(trials["chi2"].max()),
@@ -81,10 +81,10 @@ def coverage(
         "size": sky.size,
         "pixel_mas": sky.pixel_rad / MAS,
         "peak_jy": peak,
-        "point_source_noise_jy": vis.weight.sum() ** -0.5,
+        "point_source_noise_jy": noise_jy,
         "settings": settings.model_dump(mode="json"),
     }
-    result = Coverage(calibration(list(trials)), run)
+    result = Coverage(calibration(list(trials), noise_jy), run)
     log.info(result.calibration.verdict)
     return result
 

@@ -16,6 +16,7 @@ from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
 
 _LEVEL_RATIO, _GUIDED_LEVEL_RATIO = 1.28, 1.35
+_GUIDED_HEAT = 1.025  # makes up for the variance that a step loses by aiming at a mean
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 
 
@@ -31,8 +32,8 @@ class TiltedSampler:
         self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
-        kind = GuidedDenoiser if self.prior.guided else TiltedDenoiser
-        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick)
+        kind, heat = (GuidedDenoiser, _GUIDED_HEAT) if self.prior.guided else (TiltedDenoiser, 1)
+        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick, heat)
         lowest = self.levels[-1]
         samples = refocused(samples, self.systems.at(lowest**2, math.inf), noise())
         return relaxed(samples, self.likelihood, self.systems, lowest, noise)

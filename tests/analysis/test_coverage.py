@@ -22,7 +22,7 @@ def tested(name):
         truth, noise, other, *draws = rng.normal(size=(3 + 8, 16, 16))
         samples = SAMPLERS[name](truth + noise, np.array(draws))
         trials.append(measure(truth, samples, (truth + noise) / 2, other, rng))
-    return calibration(trials)
+    return calibration(trials, noise=1.0)
 
 
 tested.__test__ = False
@@ -45,6 +45,18 @@ def test_an_exact_sampler_passes():
 )
 def test_a_wrong_sampler_is_named(name, fault):
     assert fault in tested(name).verdict
+
+
+def test_a_trace_on_empty_sky_is_flagged_and_explained():
+    rng, trials, source = np.random.default_rng(0), [], np.arange(16) < 8
+    for _ in range(200):
+        truth, other, *draws = source * rng.normal(size=(2 + 8, 16, 16))
+        samples = np.array(draws) + 1e-6 * ~source
+        trials.append(measure(truth, samples, np.ones((16, 16)), other, rng))
+    verdict = calibration(trials, noise=1.0).verdict
+    assert "pixels: too high" in verdict
+    assert verdict.endswith("count as tied.")
+    assert not tested("narrow").verdict.endswith("count as tied.")
 
 
 def test_only_references_from_the_data_let_tarp_expose_a_blind_sampler():
