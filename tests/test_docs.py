@@ -8,12 +8,13 @@ import scoreimg
 ROOT = Path(__file__).parents[1]
 
 
-@pytest.mark.parametrize(("page", "made"), [("README.md", "out"), ("docs/alma.md", "disk")])
+@pytest.mark.parametrize(
+    ("page", "made"), [("README.md", "out"), ("docs/alma.md", "disk"), ("docs/python.md", "mine")]
+)
 def test_python_examples_run(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     scoreimg.simulate(seed=4, hours=0.5).save("demo")
-    for example in re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S):
-        exec(example, {})
+    exec("".join(re.findall(r"```python\n(.*?)```", (ROOT / page).read_text("utf-8"), re.S)), {})
     assert (tmp_path / made / "median.fits").exists()
 
 

@@ -16,7 +16,7 @@ from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
 
 _LEVEL_RATIO, _GUIDED_LEVEL_RATIO = 1.28, 1.35
-_GUIDED_HEAT = 1.025  # makes up for the variance that a step loses by aiming at a mean
+_GUIDED_HEAT = 0.025  # makes up for the variance that a default step loses by aiming at a mean
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 
 
@@ -30,10 +30,12 @@ class TiltedSampler:
         self.likelihood = likelihood.to(device)
         self.levels = noise_levels(prior, self.systems, steps)
         self.steps = len(self.levels)
+        stride = min(1, len(noise_levels(prior, self.systems)) / self.steps)
+        self.heat = 1 + _GUIDED_HEAT * stride if prior.guided else 1
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
-        kind, heat = (GuidedDenoiser, _GUIDED_HEAT) if self.prior.guided else (TiltedDenoiser, 1)
-        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick, heat)
+        kind = GuidedDenoiser if self.prior.guided else TiltedDenoiser
+        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick, self.heat)
         lowest = self.levels[-1]
         samples = refocused(samples, self.systems.at(lowest**2, math.inf), noise())
         return relaxed(samples, self.likelihood, self.systems, lowest, noise)
