@@ -4,8 +4,16 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from scoreimg import hardware
+
 settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def float32(monkeypatch):
+    """For exact identities, which bfloat16 would blur on the machines that have it."""
+    monkeypatch.setattr(hardware, "has_fast_bfloat16", lambda device: False)
 
 
 @pytest.fixture(scope="session")

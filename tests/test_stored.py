@@ -16,7 +16,7 @@ from scoreimg.vlbi.checkpoint import Checkpoint
 STORED = Path(__file__).parent / "stored"
 
 
-def test_a_prior_of_format_1_denoises_as_it_did():
+def test_a_prior_of_format_1_denoises_as_it_did(float32):
     x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
     denoised = load_prior(STORED / "1/prior.safetensors").denoise(x, 0.3)
     assert denoised.square().mean().item() == pytest.approx(0.15567, rel=1e-3)

@@ -43,6 +43,7 @@ def assert_holds(out, samples):
 def stopped_by(number):
     """The signal arrives as soon as one batch is kept."""
     append = Journal.append
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
 
     def append_and_stop(journal, records):
         append(journal, records)

@@ -7,7 +7,7 @@ import scoreimg
 from tests.measurement_sets import write_measurement_set
 from tests.truths import gaussian_source
 
-SETTINGS = {"size": 32, "samples": 4, "steps": 20}
+SETTINGS = {"size": 32}
 TELESCOPE = {"dish": "12m", "frequency": "230GHz"}
 
 

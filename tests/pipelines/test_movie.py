@@ -120,7 +120,7 @@ def test_scattering_and_intra_site_options_reach_the_closures():
         (replace(coverage(), station1=None), {}, "closures need the time and the two stations"),
         (coverage(), {"pixel": "1mas"}, "cannot hold the finest fringe"),
         (coverage(), {"pixel": "0.1uas", "size": 64}, "under twice the resolution"),
-        (coverage(), {"frame": "0.1s"}, "the samples would take"),
+        (coverage(), {"frame": "0.001s"}, "GB of memory.*longer --frame"),
         (coverage(), {"frame": "6"}, "needs a number and a unit"),
         (coverage(), {"space_slope": "-2"}, "needs a mean and a standard deviation"),
     ],
@@ -132,7 +132,7 @@ def test_what_cannot_be_imaged_is_refused(vis, options, cause):
 
 def test_m87_has_its_published_ring(real_data):
     files = sorted(real_data.glob("vlbi/m87_2017/*.uvfits"))
-    movie = scoreimg.movie(files, starts=3, iterations=12, samples=8)
+    movie = scoreimg.movie(files)
     rings = [night.ring.of_mean_image for night in movie.nights]
     assert [r.diameter_rad / UAS for r in rings] == pytest.approx([40.7, 40.6, 41.1, 41.3], abs=2.5)
     assert [r.angle_deg for r in rings] == pytest.approx([161.0, 159.5, 174.7, 178.7], abs=8)

@@ -80,4 +80,5 @@ def test_doar33_has_its_known_flux_and_orientation(real_data, tmp_path):
     summary = scoreimg.profile(tmp_path, aperture="0.5arcsec").summary()
     assert summary["aperture_flux_jy"]["mean"] == pytest.approx(0.0342, rel=0.03)
     assert summary["inclination_deg"]["mean"] == pytest.approx(42, abs=3)
-    assert summary["position_angle_deg"]["mean"] == pytest.approx(76, abs=3)
+    # A Gaussian fit to these baselines gives 76°, and DSHARP's image from all of them 81°.
+    assert 76 - 1 < summary["position_angle_deg"]["mean"] < 81 + 1

@@ -62,7 +62,7 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
     assert measured["flux std"] == pytest.approx(1, abs=0.12)
 
 
-def test_a_sample_does_not_depend_on_its_batch():
+def test_a_sample_does_not_depend_on_its_batch(float32):
     likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
     sampler = TiltedSampler(likelihood, load_prior("disks"), CPU, steps=16)
     together, alone = sampler(Noise(5, [0, 1, 2], 32, CPU)), sampler(Noise(5, [2], 32, CPU))

@@ -42,7 +42,7 @@ def test_disks_prior_removes_most_noise_at_any_size(size):
     assert (denoised - clean).std() < 0.1 * max(0.08, 14 / size)
 
 
-def test_unet_has_no_flux_scale():
+def test_unet_has_no_flux_scale(float32):
     prior, noisy = load_prior("disks"), inclined_ring(64) + 0.1 * noise_like(inclined_ring(64))
     torch.testing.assert_close(
         prior.denoise(30 * noisy, 3.0) / 30, prior.denoise(noisy, 0.1), atol=1e-4, rtol=0
