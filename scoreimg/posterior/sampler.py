@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import torch
+from scipy.integrate import cumulative_trapezoid
 from torch import Tensor
 
 from scoreimg.posterior.guided import GuidedDenoiser
@@ -16,7 +17,8 @@ from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
 
 _LEVEL_RATIO, _GUIDED_LEVEL_RATIO = 1.28, 1.35
-_GUIDED_HEAT = 0.025  # makes up for the variance that a default step loses by aiming at a mean
+# With one call a level, faint extended flux converges only if the levels that decide it lie closer.
+_CROWDED_AT, _CROWDED_WIDTH, _CROWDING = 0.7, 1.1, 1.5  # σ; in ln σ; the added density
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 
 
@@ -30,12 +32,10 @@ class TiltedSampler:
         self.likelihood = likelihood.to(device)
         self.levels = noise_levels(prior, self.systems, steps)
         self.steps = len(self.levels)
-        stride = min(1, len(noise_levels(prior, self.systems)) / self.steps)
-        self.heat = 1 + _GUIDED_HEAT * stride if prior.guided else 1
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
         kind = GuidedDenoiser if self.prior.guided else TiltedDenoiser
-        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick, self.heat)
+        samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick)
         lowest = self.levels[-1]
         samples = refocused(samples, self.systems.at(lowest**2, math.inf), noise())
         return relaxed(samples, self.likelihood, self.systems, lowest, noise)
@@ -50,4 +50,9 @@ def noise_levels(
     top = min(prior.sde.sigma_range[1], systems.size / 4)
     bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(systems.largest)))
     ratio = (_GUIDED_LEVEL_RATIO if prior.guided else _LEVEL_RATIO) ** spacing
-    return np.geomspace(top, bottom, steps or 1 + math.ceil(math.log(top / bottom, ratio))).tolist()
+    logs = np.linspace(math.log(top), math.log(bottom), 400)
+    crowd = np.exp(-0.5 * ((logs - math.log(_CROWDED_AT)) / _CROWDED_WIDTH) ** 2)
+    density = (1 + prior.guided * _CROWDING * crowd) / math.log(ratio)
+    count = cumulative_trapezoid(density, -logs, initial=0)
+    places = np.linspace(0, count[-1], steps or 1 + math.ceil(count[-1]))
+    return np.exp(np.interp(places, count, logs)).tolist()

@@ -39,31 +39,26 @@ class Noise:
 
 
 def reverse_diffusion(
-    denoise: Denoiser,
-    levels: Sequence[float],
-    noise: Noise,
-    tick: Tick = lambda: None,
-    heat: float = 1.0,
+    denoise: Denoiser, levels: Sequence[float], noise: Noise, tick: Tick = lambda: None
 ) -> Tensor:
-    """DPM-Solver++(2M) SDE (Lu et al. 2022), down `levels` that are even in log σ.
-
-    `heat` scales the noise that each step adds.
-    """
+    """DPM-Solver++(2M) SDE (Lu et al. 2022), down `levels`."""
     x = levels[0] * noise()
     x = x + denoise(x, levels[0])  # Centred on zero, the start would bias the total flux.
     mean = before = denoise(x, levels[0])
     tick()
+    stride = 1.0
     for sigma, lower in pairwise(levels):
-        x = lowered(x, 1.5 * mean - 0.5 * before, sigma, lower, heat * noise())
+        former, stride = stride, math.log(sigma / lower)
+        x = lowered(x, mean + stride / former / 2 * (mean - before), sigma, lower, noise)
         before, mean = mean, denoise(x, lower)
         tick()
     return mean
 
 
-def lowered(x: Tensor, clean: Tensor, sigma: float, lower: float, white: Tensor) -> Tensor:
+def lowered(x: Tensor, clean: Tensor, sigma: float, lower: float, noise: Noise) -> Tensor:
     """A draw of x at a lower level, given the clean image that it leads to."""
     kept = (lower / sigma) ** 2
-    return torch.lerp(clean, x, kept).add_(white, alpha=lower * math.sqrt(1 - kept))
+    return torch.lerp(clean, x, kept).add_(noise(), alpha=lower * math.sqrt(1 - kept))
 
 
 def sample_prior(prior: Prior, noise: Noise, levels: int = 60) -> Tensor:

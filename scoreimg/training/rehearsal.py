@@ -66,7 +66,7 @@ class Rehearsal:
         x, above = clean + levels[0] * noise(), levels[0]
         denoise(x, above)  # as the sampler does, to centre its start
         for sigma in levels:
-            x, above = lowered(x, clean, above, sigma, noise()), sigma
+            x, above = lowered(x, clean, above, sigma, noise), sigma
             estimate, octaves = denoise(x, sigma)[:, None], pupil.octaves
             # The data's correction is nearly a projection, so the gradient may pass it by.
             estimate = octaves[-1] + (estimate - octaves[-1]).detach()
