@@ -157,7 +157,7 @@ class Calibration:
         the same kind of jitter, so an exact sampler still passes.
         """
         rng = np.random.default_rng(0)
-        return self.ranks | {
+        return {
             name: Ranks(rng.normal(self.ranks[name].values, _TIED * self.noise)) for name in FLUXES
         }
 
@@ -171,9 +171,12 @@ class Calibration:
         if not self.faults:
             return f"Calibrated, as far as {trials} trials can tell."
         found = f"Not calibrated in {trials} trials. The samples' " + "; ".join(self.faults) + "."
-        if not any(each.faults for each in self.beyond_ties.values()):
+        tied = [
+            x for x, each in self.beyond_ties.items() if self.ranks[x].faults and not each.faults
+        ]
+        if tied:
             found += (
-                f" None of this remains if fluxes within {_TIED:.0%} of the noise count as tied."
+                f" These pass if fluxes within {_TIED:.0%} of the noise tie: {', '.join(tied)}."
             )
         return found
 
@@ -186,8 +189,7 @@ class Calibration:
                 "excess_in_tails_sigma": each.excess_in_tails,
                 "rank_histogram": each.histogram.tolist(),
             }
-        for name in FLUXES:
-            each = self.beyond_ties[name]
+        for name, each in self.beyond_ties.items():
             summary[name] |= {
                 "shift_beyond_ties_sigma": each.shift,
                 "excess_in_tails_beyond_ties_sigma": each.excess_in_tails,

@@ -55,8 +55,8 @@ def test_a_trace_on_empty_sky_is_flagged_and_explained():
         trials.append(measure(truth, samples, np.ones((16, 16)), other, rng))
     verdict = calibration(trials, noise=1.0).verdict
     assert "pixels: too high" in verdict
-    assert verdict.endswith("count as tied.")
-    assert not tested("narrow").verdict.endswith("count as tied.")
+    assert "of the noise tie: pixels" in verdict
+    assert "of the noise tie" not in tested("narrow").verdict
 
 
 def test_only_references_from_the_data_let_tarp_expose_a_blind_sampler():
