@@ -44,6 +44,12 @@ class Worker:
         """Whether this is the one that prints and writes."""
         return self.rank == 0
 
+    @property
+    def threads(self) -> int:
+        """How many jobs `map` runs at once in this process."""
+        alone = self.count == 1 and self.device.type == "cpu"
+        return min(_MOST_THREADS, torch.get_num_threads()) if alone else 1
+
     def progress(self, name: str, steps: Iterable | None = None, **settings: Any) -> tqdm:
         """The leader's bar. Unless `settings` say otherwise, it shows only on a terminal."""
         settings = {"disable": None} | settings if self.leads else {"disable": True}
@@ -53,8 +59,7 @@ class Worker:
         self, job: Callable[[Item, Pulse], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
         """Every worker gets every outcome, in the order of `items`."""
-        threads = min(_MOST_THREADS, torch.get_num_threads(), len(items))
-        if self.count == 1 and self.device.type == "cpu" and threads > 1:
+        if (threads := min(self.threads, len(items))) > 1:
             yield from _in_threads(job, items, threads)
             return
         for start in range(0, len(items), self.count):

@@ -39,7 +39,7 @@ from scoreimg.workers import this_worker
 log = logging.getLogger(__name__)
 
 _COPIED_AT_ONCE = 32
-_BYTES_A_HELD_DATUM = 120
+_BYTES_A_HELD_DATUM, _BYTES_A_THREAD_AND_PIXEL = 120, 1000
 _PLAN = (
     "%(visibilities)d visibilities (%(dropped_rows)d dropped), with %(noise_scale).3g times the "
     "noise that their weights say\n%(size)d² pixels of %(pixel_mas).3g mas: a field of "
@@ -72,6 +72,8 @@ def sample_posterior(
     plan = make_plan(data, settings)
     sky, flux_jy = plan.sky, plan.flux_scale_jy
     log.info(_PLAN, plan.summary())
+    needed = _BYTES_A_THREAD_AND_PIXEL * min(worker.threads, settings.samples) * sky.size**2
+    check_memory(needed, "choose a smaller --size, or set OMP_NUM_THREADS=1")
     if settings.save_visibilities or settings.method == "paper":
         remedy = "--save-visibilities and --method paper hold all the data, so average them first"
         check_memory(_BYTES_A_HELD_DATUM * plan.likelihood.count, remedy)
