@@ -1,4 +1,4 @@
-"""The movie model in NIFTy, as a peer for benchmark_vlbi.py. Needs the `peers` extra."""
+"""The movie model in NIFTy, as a peer for benchmark.py. Needs the `peers` extra."""
 
 import timeit
 from collections.abc import Iterator
