@@ -24,7 +24,7 @@ DISKS = {
     "GW_Lup": (155, 0.089, 38.7, 37.7, 105),
     "HD_163296": (101, 0.715, 46.7, 133.3, 169),
 }
-DEVELOPMENT, REPORTED = list(DISKS)[:3], list(DISKS)[3:]
+REPORTED = list(DISKS)[3:]  # The first three are for development.
 
 
 def data_folder() -> Path:

@@ -12,11 +12,13 @@ import pytest
 from astropy.io import fits
 
 import scoreimg
+from scoreimg.hardware import best_device, has_fast_bfloat16
 from scoreimg.journal import Journal
 from scoreimg.pipelines import image
 from tests.cli.running import QUICK, assert_refused, run
 from tests.torchrun import in_two_processes, needs_two_devices
 
+ROUNDING = 0.06 if has_fast_bfloat16(best_device()) else 0.02  # of what two samples differ by
 TWENTY = [*QUICK, "--samples", 20]
 TRIALS = ["coverage", "--trials=10", "--samples=2", "--size=32", "--steps=6", "--hours=0.2"]
 
@@ -36,7 +38,7 @@ def unbroken_trials(tmp_path_factory):
 
 def assert_holds(out, samples):
     found = fits.getdata(out / "samples.fits")
-    assert (found - samples).std() < 0.02 * (samples[0] - samples[1]).std()
+    assert (found - samples).std() < ROUNDING * (samples[0] - samples[1]).std()
     assert not list(out.glob("*.checkpoint"))
 
 
@@ -112,4 +114,5 @@ def test_trials_that_were_stopped_resume_in_two_processes(tmp_path, unbroken_tri
     summary = json.loads((tmp_path / "summary.json").read_text())
     for key in ("median_chi2", "worst_chi2", "median_relative_error"):
         assert summary[key] == pytest.approx(unbroken_trials[key], rel=0.01)
-    assert summary["total flux"] == unbroken_trials["total flux"]
+    ranks = unbroken_trials["apertures"]["rank_histogram"]
+    assert summary["apertures"]["rank_histogram"] == pytest.approx(ranks, abs=0.05)
