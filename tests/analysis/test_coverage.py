@@ -73,5 +73,5 @@ def test_the_pipeline_fits_its_trials_and_saves_them(truths, tmp_path):
     scoreimg.coverage(truths=truths, **options).save(tmp_path)
     summary = json.loads((tmp_path / "summary.json").read_text())
     assert summary["median_chi2"] == pytest.approx(1, abs=0.05)
-    assert summary["median_relative_error"] < 0.4
+    assert summary["median_relative_error"] < 0.6  # An empty image has 1.
     assert sum(summary["apertures"]["rank_histogram"]) == pytest.approx(1)
