@@ -17,7 +17,7 @@ import torch
 
 from scoreimg.errors import check_format, reading
 from scoreimg.files import check_fingerprint, check_writable, resumed, staged
-from scoreimg.hardware import check_memory
+from scoreimg.memory import check_memory
 from scoreimg.workers import Pulse, this_worker
 
 JOURNAL_FORMAT = 1

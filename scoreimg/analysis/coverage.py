@@ -199,7 +199,7 @@ class Calibration:
         return summary
 
 
-def calibration(trials: Sequence[Trial], noise: float = 0.0) -> Calibration:
+def calibration(trials: Sequence[Trial], noise: float) -> Calibration:
     ranks = {
         name: Ranks(np.stack([trial[name] for trial in trials])) for name in DISTANCES + FLUXES
     }

@@ -11,8 +11,8 @@ from numpy.random import Generator
 
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
 from scoreimg.files import fingerprint_of
-from scoreimg.hardware import check_memory
 from scoreimg.journal import Advance, Journal
+from scoreimg.memory import check_memory
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.options.simulation import CoverageOptions
 from scoreimg.pipelines.image import make_sampler

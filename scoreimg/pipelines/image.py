@@ -14,8 +14,8 @@ import torch
 from scoreimg.analysis.fit import check_fit
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.files import check_fingerprint, fingerprint_of
-from scoreimg.hardware import check_memory
 from scoreimg.journal import Advance, Journal
+from scoreimg.memory import check_memory
 from scoreimg.options.imaging import (
     ImagingOptions,
     PlanOptions,
@@ -77,10 +77,8 @@ def sample_posterior(
     if settings.save_visibilities or settings.method == "paper":
         remedy = "--save-visibilities and --method paper hold all the data, so average them first"
         check_memory(_BYTES_A_HELD_DATUM * plan.likelihood.count, remedy)
-    image, fingerprint = (
-        np.dtype(("<f4", (sky.size, sky.size))),
-        _fingerprint(plan, prior, settings),
-    )
+    image = np.dtype(("<f4", (sky.size, sky.size)))
+    fingerprint = _fingerprint(plan, prior, settings)
     drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite)
     if extend and worker.leads:
         _take_over(Path(extend, "samples.fits"), drawn)

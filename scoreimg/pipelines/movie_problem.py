@@ -6,7 +6,8 @@ import numpy as np
 import torch
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import best_device, check_memory
+from scoreimg.hardware import best_device
+from scoreimg.memory import check_memory
 from scoreimg.options.movie import MovieOptions
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.closures import form_closures

@@ -7,7 +7,7 @@ from typing import Any
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.files import check_writable, staged
-from scoreimg.hardware import check_memory
+from scoreimg.memory import check_memory
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import check_memory
+from scoreimg.memory import check_memory
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.planning.grid import choose_grid
 from scoreimg.planning.noise import NoiseModel, estimate_noise, explain_noise

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import free_bytes
+from scoreimg.memory import free_bytes
 from scoreimg.priors.diffusion import Noise, Tick
 
 _CPU_PIXELS, _CPU_SAMPLES = 2**16, 8  # Few enough to stay in its cache, and to share out.

@@ -9,7 +9,7 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 
 from scoreimg.errors import ScoreimgError, reading, reading_whole
-from scoreimg.hardware import check_memory
+from scoreimg.memory import check_memory
 from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.eht_csv import is_eht_csv, read_eht_csv
 from scoreimg.visibilities.measurement_set import RowChooser, read_measurement_set

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from scoreimg import hardware
+from scoreimg import memory
 from tests.cli.running import QUICK, assert_refused, run
 
 
@@ -97,10 +97,15 @@ def test_a_bad_file_gets_one_line_that_names_it(npz, tmp_path, spoil, cause):
     ],
 )
 def test_a_job_too_large_for_memory_is_refused_with_the_estimate(words, cause, npz, monkeypatch):
-    monkeypatch.setattr(hardware, "free_bytes", lambda device: 10**9)
+    monkeypatch.setattr(memory, "free_bytes", lambda device: 10**9)
     refused = run(*words.format(npz=npz).split(), "--out", npz.with_name("out"))
     assert_refused(refused, cause)
     assert "but 1.0 GB are free" in refused.stderr
+
+
+def test_reading_does_not_load_pytorch():
+    code = "import sys, scoreimg; scoreimg.read; print('torch' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
 def test_help_loads_no_heavy_library():

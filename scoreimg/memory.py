@@ -1,0 +1,28 @@
+"""Refuse what cannot fit in memory. The readers use this, so it does not load PyTorch."""
+
+from typing import TYPE_CHECKING
+
+import psutil
+
+from scoreimg.errors import ScoreimgError
+
+if TYPE_CHECKING:
+    import torch
+
+
+def free_bytes(device: "torch.device | None" = None) -> int:
+    """Of a GPU or, by default, of main memory and swap."""
+    if device and device.type == "cuda":
+        import torch
+
+        return torch.cuda.mem_get_info(device)[0]
+    return psutil.virtual_memory().available + psutil.swap_memory().free
+
+
+def check_memory(needed: float, remedy: str, device: "torch.device | None" = None) -> None:
+    """Refuse a job that needs more bytes than are free."""
+    if needed > (free := free_bytes(device)):
+        raise ScoreimgError(
+            f"the job needs about {needed / 1e9:.1f} GB of memory, but {free / 1e9:.1f} GB are "
+            f"free; {remedy}"
+        )
