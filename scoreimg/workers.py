@@ -17,7 +17,7 @@ import torch.distributed as dist
 from torch import Tensor
 from tqdm import tqdm
 
-from scoreimg.hardware import best_device
+from scoreimg.runtime.hardware import best_device
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")

@@ -46,7 +46,7 @@ def cases() -> Iterator[Case]:
     for name, file in REAL.items():
         # All get one grid, honest weights, and data from which outside sources are gone.
         plan = scoreimg.inspect(skies.data_folder() / file)
-        vis, sky = Visibilities(plan.vis.u, plan.vis.v, plan.vis.vis, plan.vis.weight), plan.sky
+        vis, sky = skies.prepared(plan), plan.sky
         held = np.random.default_rng(5).random(len(vis)) < 0.2
 
         def chi2(image: np.ndarray, vis: Visibilities = vis[held], sky: Sky = sky) -> float:

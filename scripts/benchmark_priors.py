@@ -27,7 +27,9 @@ def imaged(truth: np.ndarray, sky: Sky, samples: int, **options: object) -> Post
 def accuracy(name: str, truth: np.ndarray, sky: Sky, samples: int) -> None:
     result = imaged(truth, sky, samples)
     ours = skies.relative_error(result.samples.mean(0), truth)
-    rival = skies.relative_error(best_total_variation(result.plan.likelihood, truth), truth)
+    rival = skies.relative_error(
+        best_total_variation(skies.prepared(result.plan), result.sky, truth), truth
+    )
     rng, images = np.random.default_rng(0), np.concatenate([truth[None], result.samples])
     rows, columns = rng.choice(np.argwhere(truth > 0.05 * truth.max()), 200).T
     circles = zip(

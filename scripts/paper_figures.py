@@ -38,7 +38,11 @@ def panel(title: str, image: np.ndarray, like: Posterior | None = None) -> Panel
 
 
 def cleaned(result: Posterior) -> Panel:
-    return panel("CLEAN", next(clean_images("tclean", result.plan.vis, result.sky, (0.5,))), result)
+    return panel(
+        "CLEAN",
+        next(clean_images("tclean", skies.prepared(result.plan), result.sky, (0.5,))),
+        result,
+    )
 
 
 def statistics(name: str, result: Posterior) -> list[Panel]:
@@ -49,14 +53,14 @@ def main(out: Path, dsharp: Path | None, samples: int, trials: int) -> None:
     out.mkdir(exist_ok=True)
     for row, name in (("a", "HD 143006"), ("b", "AS 209")):
         result = posterior(name, dsharp, samples=samples)
-        mpol = panel("MPoL", mpol_image(result.plan.vis, result.sky), result)
+        mpol = panel("MPoL", mpol_image(skies.prepared(result.plan), result.sky), result)
         panels = [cleaned(result), mpol, *statistics(name, result)]
         draw_panels(panels, result.sky).savefig(out / f"figure1{row}.png")
 
     panels = []
     for prior in ("disks", "galaxies"):
         result = posterior("HT Lup", dsharp, samples=samples, prior=prior)
-        dirty = Panel("Dirty image", 1e3 * result.plan.likelihood.dirty_image().numpy(), "mJy/beam")
+        dirty = Panel("Dirty image", 1e3 * result.dirty, "mJy/beam")
         drawn = [panel(f"{prior}: a sample", sample, result) for sample in result.samples[:2]]
         panels += [cleaned(result) if panels else dirty, *drawn, *statistics(prior, result)]
     draw_panels(panels, result.sky, columns=5).savefig(out / "figure2.png")

@@ -7,9 +7,11 @@ from pathlib import Path
 import numpy as np
 
 import scoreimg
+from scoreimg.instrument.arrays import with_depth
+from scoreimg.instrument.model import observe
+from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
 from scoreimg.sky import ARCSEC, MAS, Sky
-from scoreimg.visibilities.simulate import observe, with_depth
 from scoreimg.visibilities.table import Visibilities
 
 DSHARP_NOISE_JY = 13e-6
@@ -96,6 +98,18 @@ def spiral_with_companion() -> tuple[np.ndarray, Sky]:
     disk = np.exp(-(np.abs(plane) ** 3)) / (np.abs(plane) + 0.25) * (1 + 0.15 * arms)
     companion = np.exp(-0.5 * np.abs(disk_plane(sky, 0, 247) / MAS - 160) ** 2 / 8**2)
     return 0.077 * disk / disk.sum() + 5e-4 * companion / companion.sum(), sky
+
+
+def prepared(plan: Plan) -> Visibilities:
+    """A plan's preview as a bare table for the peers: calibrated, centred, with true weights."""
+    instrument = plan.instrument
+    rows = instrument.calibrated(plan.noise.applied_to(plan.observation.preview))
+    rows = instrument.of_image(plan.field, rows)
+    return Visibilities(rows.u, rows.v, rows.vis, rows.weight)
+
+
+def in_units_of(vis: Visibilities, flux_jy: float) -> Visibilities:
+    return replace(vis, vis=vis.vis / flux_jy, weight=vis.weight * flux_jy**2)
 
 
 def relative_error(image: np.ndarray, truth: np.ndarray) -> float:

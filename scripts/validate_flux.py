@@ -10,8 +10,8 @@ import skies
 
 import scoreimg
 from scoreimg.analysis.flux import aperture_flux
+from scoreimg.instrument.model import observe
 from scoreimg.sky import ARCSEC, Sky
-from scoreimg.visibilities.simulate import observe
 
 HORSESHOE_JY, HALO_JY = 7.0, 3.0
 
@@ -35,7 +35,12 @@ def main(seed: int) -> None:
     print(f"HD 142527: {shown(real.flux_jy)}; with four times the calls, {shown(longer.flux_jy)}")
     horseshoe, halo = horseshoe_and_halo(real.sky)
     for name, truth in (("a horseshoe", horseshoe), ("with a halo", horseshoe + halo)):
-        vis = observe(truth, real.sky, real.plan.vis, np.random.default_rng(seed))
+        vis = observe(
+            truth,
+            real.sky,
+            skies.prepared(real.plan),
+            np.random.default_rng(seed),
+        )
         result = scoreimg.sample_posterior(vis, seed=seed)
         beyond = result.flux_jy - aperture_flux(result.samples, result.sky, 1.8 * ARCSEC)
         true_beyond = truth.sum() - aperture_flux(truth, real.sky, 1.8 * ARCSEC)

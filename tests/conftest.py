@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from scoreimg import hardware
+from scoreimg.runtime import hardware
 
 settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=None, database=None)
 settings.load_profile("seeded")

@@ -3,8 +3,9 @@ import pickle
 import numpy as np
 import pytest
 
-from scoreimg import ScoreimgError, journal
-from scoreimg.journal import Journal
+from scoreimg import ScoreimgError
+from scoreimg.runtime import journal
+from scoreimg.runtime.journal import Journal
 
 IMAGE = np.dtype(("<f4", (30, 30)))
 IMAGES = np.random.default_rng(0).random((11, 30, 30), np.float32)

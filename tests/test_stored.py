@@ -8,9 +8,9 @@ import pytest
 import torch
 
 import scoreimg
-from scoreimg.journal import Journal
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.store import load_prior
+from scoreimg.runtime.journal import Journal
 from scoreimg.vlbi.checkpoint import Checkpoint
 
 STORED = Path(__file__).parent / "stored"

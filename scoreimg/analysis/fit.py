@@ -1,20 +1,26 @@
-"""Check that the samples fit the data."""
+"""Check that the samples fit the data, to the thermal noise."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from scoreimg.planning.plan import Plan
+from scoreimg.analysis.residuals import Pattern, patterns
+from scoreimg.instrument.field import Field
+from scoreimg.instrument.model import Instrument
+from scoreimg.planning.observation import Observation
+from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.selfcal.samples import GainSamples
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
 
+CHECKED_SAMPLES = 8
 _BINS, _CURVE_BINS_AN_E_FOLD = 12, 15
-_CHECKED_SAMPLES = 8
 _SIGNIFICANT = 6.0  # σ; noise alone stays below it, even over a million pixels
 _TOLERATED_CHI2 = 0.15  # real weights vary this much with baseline length
+_TOLERATED_RMS = 0.1
+_TOLERATED_OUTLIERS = 0.02
 
 
 class VisibilityCurve(NamedTuple):
@@ -30,15 +36,23 @@ class VisibilityCurve(NamedTuple):
 @dataclass(frozen=True)
 class Fit:
     chi2: float
-    """Per real datum, averaged over the samples."""
+    """The samples' squared scatter, over that of the thermal noise."""
     residual: np.ndarray
     """The dirty image of the data less the posterior mean, in Jy per dirty beam."""
     residual_peak_sigma: float
+    residual_rms: float
+    """Over the image's noise."""
+    residual_rms_error: float
     baseline: np.ndarray
     """The mean length in each bin, in wavelengths."""
     chi2_by_baseline: np.ndarray
     chi2_error: np.ndarray
+    patterns: dict[str, Pattern]
+    outliers: float
+    """Their share of the rows."""
     curve: VisibilityCurve
+    remedy: str
+    """For calibration errors."""
 
     @property
     def disagreements(self) -> list[str]:
@@ -46,22 +60,42 @@ class Fit:
         found = []
         if self.residual_peak_sigma > _SIGNIFICANT:
             found.append(f"the residual image reaches {self.residual_peak_sigma:.0f}σ")
+        if self.residual_rms > 1 + max(_TOLERATED_RMS, 4 * self.residual_rms_error):
+            found.append(f"the residual image's rms is {self.residual_rms:.2f} times its noise")
         excess = self.chi2_by_baseline - 1 - _TOLERATED_CHI2 - 4 * self.chi2_error
         if excess.max() > 0:
             worst = excess.argmax()
             found.append(
-                f"χ² is {self.chi2_by_baseline[worst]:.2f} on baselines near "
+                f"χ² is {self.chi2:.2f}, and {self.chi2_by_baseline[worst]:.2f} on baselines near "
                 f"{self.baseline[worst] / 1e3:.0f} kλ"
             )
-        return found
+        if self.outliers > _TOLERATED_OUTLIERS:
+            found.append(f"{self.outliers:.0%} of the rows are outliers")
+        return found + [
+            f"the residuals go by {name} (χ² {pattern.chi2:.1f}; most for {pattern.worst})"
+            for name, pattern in self.patterns.items()
+            if pattern.significant
+        ]
+
+    @property
+    def cause(self) -> str:
+        """The likeliest, of any disagreement."""
+        if any(pattern.significant for pattern in self.patterns.values()):
+            return f"The likely cause is calibration errors. {self.remedy}"
+        if self.outliers > _TOLERATED_OUTLIERS:
+            return "The likely cause is interference or corrupt rows; flag them."
+        missed = "emission that the field or the prior misses; try a larger --size"
+        if "antenna" in self.patterns:
+            return f"The likely cause is {missed}."
+        return f"The cause may be {missed}. Or it may be calibration errors. {self.remedy}"
 
     @property
     def verdict(self) -> str:
         if not self.disagreements:
             return f"The model fits the data (χ² = {self.chi2:.3f})."
         return (
-            f"The data and the model disagree: {', and '.join(self.disagreements)}. The error "
-            "bars may be too small. Look for calibration errors, or emission outside the field."
+            f"The data and the model disagree: {'; '.join(self.disagreements)}. The error "
+            f"bars may be too small. {self.cause}"
         )
 
     def summary(self) -> dict[str, Any]:
@@ -69,34 +103,72 @@ class Fit:
             "chi2": self.chi2,
             "agrees": not self.disagreements,
             "residual_peak_sigma": self.residual_peak_sigma,
+            "residual_rms_sigma": self.residual_rms,
             "baseline_klambda": (self.baseline / 1e3).tolist(),
             "chi2_by_baseline": self.chi2_by_baseline.tolist(),
+            "residuals_by": {name: each.summary() for name, each in self.patterns.items()},
         }
 
 
-def check_fit(blocks: Iterable[np.ndarray], plan: Plan) -> Fit:
-    """`blocks` hold the samples, as the dishes see them."""
-    likelihood, vis = plan.likelihood, plan.vis
-    total, chi2 = np.zeros((plan.sky.size,) * 2), []
-    checked: list[np.ndarray] = []
-    for block in blocks:
-        total += block.sum(0, dtype=float)
-        chi2 += likelihood.chi2(torch.from_numpy(block)).tolist()
-        checked += list(block[: _CHECKED_SAMPLES - len(checked)])
-    residual = likelihood.dirty_image(torch.from_numpy(total / len(chi2))).numpy()
-    model = predict(np.stack(checked), plan.sky, vis.u, vis.v)
-    misfit = vis.weight * (np.abs(vis.vis - model) ** 2).mean(0) / 2
-    baseline = vis.baseline
-    bins = np.array_split(np.argsort(baseline), min(_BINS, len(vis)))
+def check_fit(
+    observation: Observation,
+    field: Field,
+    instrument: Instrument,
+    quadratic: Quadratic,
+    mean: np.ndarray,
+    samples: np.ndarray,
+    gains: GainSamples | None,
+    gains_off: bool,
+) -> Fit:
+    """`mean` and a few `samples` are as the dishes see them.
+
+    The residual image is of all the data, and the rest of their preview.
+    """
+    noise, rows = instrument.noise, instrument.noise.mended(observation.preview)
+    ideal = models = instrument.ideal(field, samples, rows)
+    if gains:
+        models = ideal * np.exp(gains.terms.log_gains(rows, gains.values[:, : len(samples)]).T)
+    model, alone = models.mean(0), replace(rows, weight=rows.weight / noise.variance(rows))
+    trust = noise.trust(alone, model)
+    # Calibration errors go with baseline length, so the thermal noise has no such factor.
+    thermal = alone.weight * trust * (noise.length_factor(rows) / noise.thermal) ** 2
+    misfit = thermal * (np.abs(rows.vis - models) ** 2).mean(0) / 2
+    baseline = rows.baseline
+    bins = np.array_split(np.argsort(baseline), min(_BINS, len(rows)))
+    rows = noise.weighed(replace(rows, weight=rows.weight * trust))
+    residual = quadratic.dirty_image(torch.from_numpy(mean)).numpy()
+    white = residual * quadratic.total_weight**0.5
+    found = patterns(replace(rows, vis=rows.vis - model), model, observation.schedule)
+    if "antenna" not in found:
+        remedy = "To have them modelled, give a file that names antennas and times."
+    else:
+        remedy = "Flag the worst, or look for a source that varies."
+    coupling = instrument.coupling(field, rows)
     return Fit(
-        chi2=float(np.mean(chi2)),
+        chi2=float(misfit.mean()),
         residual=residual,
-        residual_peak_sigma=float(np.abs(residual).max() * likelihood.total_weight**0.5),
-        baseline=np.array([baseline[rows].mean() for rows in bins]),
-        chi2_by_baseline=np.array([misfit[rows].mean() for rows in bins]),
-        chi2_error=np.array([len(rows) ** -0.5 for rows in bins]),
-        curve=_curve(vis, model),
+        residual_peak_sigma=float(np.abs(white).max()),
+        residual_rms=float(np.sqrt(np.mean(white**2))),
+        residual_rms_error=_rms_error(quadratic),
+        baseline=np.array([baseline[each].mean() for each in bins]),
+        chi2_by_baseline=np.array([misfit[each].mean() for each in bins]),
+        chi2_error=np.array([len(each) ** -0.5 for each in bins]),
+        patterns=found,
+        outliers=float(np.mean(trust < 1)),
+        curve=_curve(
+            instrument.of_image(field, instrument.calibrated(rows)),
+            ideal / coupling - field.outside(rows),
+        ),
+        remedy="Leave out --gains off." if gains_off and found else remedy,
     )
+
+
+def _rms_error(quadratic: Quadratic) -> float:
+    """Of the rms of a dirty image of noise, whose pixels correlate as the beam does."""
+    size = quadratic.size
+    pairs = size - (torch.arange(2 * size) - size).abs()
+    beam = quadratic.beams.sum(0) / quadratic.total_weight
+    return math.sqrt(float(pairs.double() @ beam**2 @ pairs.double()) / 2) / size**2
 
 
 def _curve(vis: Visibilities, models: np.ndarray) -> VisibilityCurve:

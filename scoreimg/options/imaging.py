@@ -8,6 +8,8 @@ from pydantic import AfterValidator, Field
 from scoreimg.options.base import Angle, Flux, Options, Seed
 from scoreimg.options.reading import ReadingOptions
 
+DEFAULT_PRIOR = "disks"
+
 Size = Annotated[int, Field(ge=32, le=1024, multiple_of=2)]
 
 
@@ -18,12 +20,16 @@ def _narrow(pixel_rad: float) -> float:
 
 
 Pixel = Annotated[Angle, AfterValidator(_narrow)]
+GainMode = Annotated[
+    Literal["auto", "off"],
+    Field(description="auto marginalises calibration errors; off takes the data as calibrated."),
+]
 
 
 class SamplingOptions(Options):
     samples: int = Field(32, ge=2, le=100_000, description="Number of posterior samples.")
     prior: str | Path = Field(
-        "disks", description="disks, galaxies, a train-prior file or a score_models folder."
+        DEFAULT_PRIOR, description="disks, galaxies, a train-prior file or a score_models folder."
     )
     method: Literal["tilted", "paper"] = Field(
         "tilted", description="tilted, or paper: Dia et al.'s sampler, slow and biased."
@@ -44,6 +50,7 @@ class PlanOptions(ReadingOptions):
         None, description="Rough flux of the brightest pixel, such as 2mJy. Default: from the data."
     )
     spectral_index: float = Field(0, ge=-10, le=10, description="α, for brightness ∝ ν^α.")
+    gains: GainMode = "auto"
 
 
 class ImagingOptions(PlanOptions, SamplingOptions):

@@ -1,16 +1,57 @@
 """Options of `simulate` and `coverage`."""
 
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from pydantic import Field, model_validator
 
-from scoreimg.options.base import Flux, Options, Seed
-from scoreimg.options.imaging import Pixel, SamplingOptions, Size
+from scoreimg.options.base import Angle, Flux, Options, Seed
+from scoreimg.options.imaging import GainMode, Pixel, SamplingOptions, Size
 from scoreimg.options.reading import Length
 
 
-class ArrayOptions(Options):
+class FaultOptions(Options):
+    phase_error: float = Field(0, ge=0, le=90, description="Of each antenna: the rms, in degrees.")
+    amplitude_error: float = Field(0, ge=0, le=0.5, description="Of each antenna, such as 0.05.")
+    baseline_error: float = Field(
+        0, ge=0, le=0.5, description="Constant on each baseline, in amplitude and in radians."
+    )
+    executions: int = Field(
+        1, ge=1, le=100, description="Times that the track is run, a day apart."
+    )
+    scale_error: float = Field(
+        0, ge=0, le=0.5, description="Of each execution's flux, such as 0.1."
+    )
+    offset_error: Angle | None = Field(
+        None, description="Of each execution's position along each axis, such as 25mas."
+    )
+    channels: int = Field(1, ge=1, le=256, description="Channels of 15.6 MHz in each spectrum.")
+    hanning: bool = Field(
+        False, description="Correlate the channels' noise as Hanning smoothing does."
+    )
+    weight_error: float = Field(
+        0, ge=0, le=3, description="The rms of the log weights' errors, by antenna and by channel."
+    )
+    outliers: float = Field(
+        0, ge=0, le=0.1, description="Share of rows that are 100σ to 1,000σ off."
+    )
+    wild_weights: int = Field(0, ge=0, description="Number of weights a million times too large.")
+    copies: float = Field(
+        0, ge=0, le=0.4, description="Share of baselines that hold the next's data."
+    )
+
+    @property
+    def has_gains(self) -> bool:
+        by_antenna = self.phase_error or self.amplitude_error
+        return bool(by_antenna or self.baseline_error or self.scale_error or self.offset_error)
+
+    @property
+    def faults(self) -> dict[str, Any]:
+        """Those of these options that are not at their defaults."""
+        return self.model_dump(include=set(FaultOptions.model_fields), exclude_defaults=True)
+
+
+class ArrayOptions(FaultOptions):
     like: Path | None = Field(None, description="Visibility file whose coverage to copy.")
     array: Path | None = Field(None, description="CASA array configuration. Default: ALMA-like.")
     longest_baseline: Length = Field(5000.0, description="Of the default array, such as 5km.")
@@ -25,6 +66,12 @@ class ArrayOptions(Options):
     def _one_coverage(self) -> Self:
         if self.array and self.like:
             raise ValueError("give --array or --like, not both")
+        if self.like and (self.executions > 1 or self.channels > 1):
+            raise ValueError("--like has its own executions and channels")
+        if self.hanning and self.channels == 1:
+            raise ValueError("--hanning needs several --channels")
+        if (self.scale_error or self.offset_error) and self.executions == 1 and not self.like:
+            raise ValueError("--scale-error and --offset-error need several --executions")
         return self
 
 
@@ -50,3 +97,4 @@ class CoverageOptions(ArrayOptions, SamplingOptions):
         None,
         description="Each sky's brightest pixel. Default: as in --like, or 10 times the noise.",
     )
+    gains: GainMode = "auto"

@@ -10,26 +10,27 @@ import torch
 from numpy.random import Generator
 
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
-from scoreimg.files import fingerprint_of
-from scoreimg.journal import Advance, Journal
-from scoreimg.memory import check_memory
+from scoreimg.instrument.field import Field
 from scoreimg.options.imaging import PlanOptions
-from scoreimg.options.simulation import CoverageOptions
+from scoreimg.options.simulation import CoverageOptions, FaultOptions
 from scoreimg.pipelines.image import make_sampler
-from scoreimg.pipelines.simulate import coverage_of
+from scoreimg.pipelines.plan import pose
+from scoreimg.pipelines.simulate import coverage_of, observed
 from scoreimg.planning.grid import coarsest_pixel
-from scoreimg.planning.plan import make_plan
+from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import draw
-from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.disks import visible_disk
-from scoreimg.priors.prior import Prior
+from scoreimg.priors.prior import LearnedPrior, Prior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.coverage import Coverage
+from scoreimg.runtime.files import fingerprint_of
+from scoreimg.runtime.journal import Advance, Journal
+from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import MAS, Sky
 from scoreimg.training.datasets import SIMULATOR, open_dataset
-from scoreimg.visibilities.simulate import observe
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.workers import this_worker
 
@@ -50,26 +51,35 @@ def coverage(
     settings, device = CoverageOptions.of(**options), this_worker().device
     prior = load_prior(settings.prior)
     stated = coverage_of(settings)
-    vis, sky, peak = _observation(stated, settings)
+    vis, sky, peak = _observation(stated, settings, prior)
     needed = _BYTES_A_SAMPLE_PIXEL * settings.samples * sky.size**2
     check_memory(needed, "choose a smaller --size or fewer --samples")
     draw_sky = _source_of_skies(settings, prior, sky.size, device)
     record = np.dtype([*trial_fields(settings.samples), ("chi2", "<f8"), ("error", "<f8")])
 
+    planning = PlanOptions.of(gains=settings.gains if settings.method == "tilted" else "off")
+
     def trial(indices: range, advance: Advance) -> np.ndarray:
         rng = np.random.default_rng([settings.seed, indices.start])
         truth, other = peak * draw_sky(rng), peak * draw_sky(rng)
-        observed = observe(truth, sky, vis, rng)
-        likelihood = Likelihood.of([observed], sky)
-        estimate, scale = ridge_estimate(likelihood)
-        sampler = make_sampler([observed], sky, likelihood, scale, prior, settings, device)
+        data = observed(truth, sky, vis, settings, rng)
+        if settings.faults:
+            problem = pose(Observation(data, planning), planning, prior, Field(sky))
+            quadratic, rows = problem.quadratic, problem.rows()
+        else:
+            quadratic, rows = Quadratic.of([data], sky), iter([data])
+        estimate, scale = ridge_estimate(quadratic)
+        sampler = make_sampler(rows, sky, quadratic, scale, prior, settings, device)
         seed = int(rng.integers(2**62))
         samples = scale * draw(sampler, range(settings.samples), sky.size, seed, device, advance)
         quantities = measure(truth, samples.numpy(), estimate, other, rng).values()
         error = np.linalg.norm(samples.mean(0).numpy() - truth) / np.linalg.norm(truth)
-        return np.array([(*quantities, float(likelihood.chi2(samples).mean()), error)], record)
+        return np.array([(*quantities, float(quadratic.chi2(samples).mean()), error)], record)
 
-    chosen = settings.model_dump_json(exclude={"trials", "prior"})
+    chosen = settings.model_dump_json(
+        exclude={"trials", "prior", "gains", *FaultOptions.model_fields}
+    )
+    chosen += f"{settings.faults} {settings.gains}" if settings.faults else ""
     fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
     journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
     journal.complete(trial, 1, "Trials")
@@ -89,13 +99,16 @@ def coverage(
     return result
 
 
-def _observation(vis: Visibilities, settings: CoverageOptions) -> tuple[Visibilities, Sky, float]:
+def _observation(
+    vis: Visibilities, settings: CoverageOptions, prior: LearnedPrior
+) -> tuple[Visibilities, Sky, float]:
     """The coverage with honest weights, the grid, and the skies' peak in Jy/pixel."""
     if not settings.like:
         sky = Sky(settings.size or _DEFAULT_SIZE, settings.pixel or coarsest_pixel(vis))
         return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * vis.weight.sum() ** -0.5
     given = settings.model_dump(include={"pixel", "size"})
-    plan = make_plan(vis, PlanOptions.of(**given, noise_scale=1 if settings.noise else None))
+    options = PlanOptions.of(**given, noise_scale=1 if settings.noise else None)
+    plan = pose(Observation(vis, options), options, prior).plan
     return plan.noise.applied_to(vis), plan.sky, settings.peak or plan.flux_scale_jy
 
 

@@ -3,12 +3,12 @@
 from pathlib import Path
 from typing import Any
 
-from scoreimg.files import check_writable, staged
 from scoreimg.pipelines.image import sample_posterior
 from scoreimg.pipelines.simulate import Simulation, simulate
 from scoreimg.products.panels import Panel, draw_panels
 from scoreimg.products.posterior import Posterior
 from scoreimg.products.posterior_plots import overview
+from scoreimg.runtime.files import check_writable, staged
 
 PICTURE = "demo.png"
 _DISK = 40  # the seed of a disk with several rings
@@ -20,7 +20,7 @@ def demo(out: Path, overwrite: bool = False, **options: Any) -> None:
     observed = simulate(seed=_DISK)
     sky = observed.sky
     result = sample_posterior(observed.vis, pixel=f"{sky.pixel_rad} rad", size=sky.size, **options)
-    panels = overview(result.median, result.spread, result.plan)
+    panels = overview(result.dirty, result.median, result.spread)
     with staged(out) as scratch:
         truth = Panel("Truth", 1e3 * observed.truth, "mJy/pixel")
         draw_panels([truth, *panels], sky).savefig(scratch / PICTURE)

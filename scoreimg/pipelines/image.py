@@ -11,27 +11,31 @@ from typing import Any
 import numpy as np
 import torch
 
-from scoreimg.analysis.fit import check_fit
+from scoreimg.analysis.fit import CHECKED_SAMPLES, check_fit
+from scoreimg.analysis.resolution import fit_beam
 from scoreimg.errors import ScoreimgError, reading
-from scoreimg.files import check_fingerprint, fingerprint_of
-from scoreimg.journal import Advance, Journal
-from scoreimg.memory import check_memory
 from scoreimg.options.imaging import (
+    DEFAULT_PRIOR,
     ImagingOptions,
     PlanOptions,
     SamplingOptions,
 )
-from scoreimg.planning.observation import Data
-from scoreimg.planning.plan import Plan, make_plan
+from scoreimg.pipelines.plan import pose
+from scoreimg.planning.observation import Data, Observation
 from scoreimg.posterior.draw import Sampler, batch_size, draw
-from scoreimg.posterior.gridding import grid
-from scoreimg.posterior.likelihood import Likelihood
-from scoreimg.posterior.paper import PADDING, PaperSampler
-from scoreimg.posterior.sampler import TiltedSampler
+from scoreimg.posterior.paper.gridding import grid
+from scoreimg.posterior.paper.sampler import PADDING, PaperSampler
+from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.sampler import DiffusionSampler
 from scoreimg.priors.prior import LearnedPrior, Prior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.fits import read_samples
+from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
+from scoreimg.runtime.files import check_fingerprint, fingerprint_of
+from scoreimg.runtime.journal import Advance, Journal
+from scoreimg.runtime.memory import check_memory
+from scoreimg.selfcal.samples import DRAWS
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.workers import this_worker
@@ -39,7 +43,7 @@ from scoreimg.workers import this_worker
 log = logging.getLogger(__name__)
 
 _COPIED_AT_ONCE = 32
-_BYTES_A_HELD_DATUM, _BYTES_A_THREAD_AND_PIXEL = 120, 1000
+_BYTES_A_HELD_ROW, _BYTES_A_THREAD_AND_PIXEL = 300, 1000
 _PLAN = (
     "%(visibilities)d visibilities (%(dropped_rows)d dropped), with %(noise_scale).3g times the "
     "noise that their weights say\n%(size)d² pixels of %(pixel_mas).3g mas: a field of "
@@ -49,7 +53,8 @@ _PLAN = (
 
 def inspect(data: Data, **options: Any) -> Plan:
     """What imaging would take from the data. `options` are those of `PlanOptions`."""
-    return make_plan(data, PlanOptions.of(**options))
+    settings = PlanOptions.of(**options)
+    return pose(Observation(data, settings), settings, load_prior(DEFAULT_PRIOR)).plan
 
 
 def sample_posterior(
@@ -69,14 +74,17 @@ def sample_posterior(
     settings, worker = ImagingOptions.of(**options), this_worker()
     start, device = time.perf_counter(), worker.device
     prior = load_prior(settings.prior)
-    plan = make_plan(data, settings)
+    if settings.method == "paper":  # which knows no gains
+        settings = settings.model_copy(update={"gains": "off"})
+    problem = pose(Observation(data, settings), settings, prior)
+    plan, quadratic = problem.plan, problem.quadratic
     sky, flux_jy = plan.sky, plan.flux_scale_jy
     log.info(_PLAN, plan.summary())
     needed = _BYTES_A_THREAD_AND_PIXEL * min(worker.threads, settings.samples) * sky.size**2
     check_memory(needed, "choose a smaller --size, or set OMP_NUM_THREADS=1")
     if settings.save_visibilities or settings.method == "paper":
         remedy = "--save-visibilities and --method paper hold all the data, so average them first"
-        check_memory(_BYTES_A_HELD_DATUM * plan.likelihood.count, remedy)
+        check_memory(_BYTES_A_HELD_ROW * plan.counts["rows"], remedy)
     image = np.dtype(("<f4", (sky.size, sky.size)))
     fingerprint = _fingerprint(plan, prior, settings)
     drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite)
@@ -84,8 +92,7 @@ def sample_posterior(
         _take_over(Path(extend, "samples.fits"), drawn)
     if len(drawn):
         log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
-    chunks = plan.prepared_chunks()
-    sampler = make_sampler(chunks, sky, plan.likelihood, flux_jy, prior, settings, device)
+    sampler = make_sampler(problem.rows(), sky, quadratic, flux_jy, prior, settings, device)
 
     def sample(indices: range, advance: Advance) -> np.ndarray:
         apparent = flux_jy * draw(sampler, indices, sky.size, settings.seed, device, advance)
@@ -93,24 +100,37 @@ def sample_posterior(
 
     batch = min(batch_size(sky.size, device), math.ceil(settings.samples / worker.count))
     drawn.complete(sample, batch, "Sampling")
-    fit = check_fit((block * plan.primary_beam for block in drawn.blocks()), plan)
+    mean, first = (plan.primary_beam * x for x in (drawn.mean, drawn.whole()[:DRAWS]))
+    gains = problem.selfcal.samples(first) if problem.selfcal else None
+    fit = check_fit(
+        plan.observation,
+        plan.field,
+        plan.instrument,
+        quadratic,
+        mean,
+        first[:CHECKED_SAMPLES],
+        gains,
+        settings.gains == "off",
+    )
     run = {
         "settings": settings.model_dump(mode="json") | {"steps": sampler.steps},
         "prior": prior.card,
         "device": device.type,
         "seconds": time.perf_counter() - start,
     }
-    posterior = Posterior(drawn, plan, fit, run)
+    beam, dirty = fit_beam(quadratic.beams.sum(0).numpy()), quadratic.dirty_image().numpy()
+    posterior = Posterior(drawn, gains, plan, beam, dirty, fit, run)
     log.log(logging.WARNING if fit.disagreements else logging.INFO, "\n".join(posterior.notes))
     return posterior
 
 
 def _fingerprint(plan: Plan, prior: LearnedPrior, settings: ImagingOptions) -> str:
     """Of the inputs, since what is computed from them rounds differently on each machine."""
-    chosen = settings.model_dump_json(exclude={"samples", "prior", "save_visibilities"})
+    chosen = settings.model_dump_json(exclude={"samples", "prior", "save_visibilities", "gains"})
+    chosen += " with gains" if plan.instrument.gains else ""
     vis = plan.observation.preview
     return fingerprint_of(
-        f"{chosen} {plan.likelihood.count} {plan.sky.size} {vis.target}",
+        f"{chosen} {2 * plan.counts['rows']} {plan.sky.size} {vis.target}",
         [vis.u, vis.v, vis.vis, vis.weight, *prior.weights],
     )
 
@@ -128,7 +148,7 @@ def _take_over(path: Path, drawn: Journal) -> None:
 def make_sampler(
     chunks: Iterable[Visibilities],
     sky: Sky,
-    likelihood: Likelihood,
+    quadratic: Quadratic,
     flux_jy: float,
     prior: Prior,
     settings: SamplingOptions,
@@ -140,4 +160,4 @@ def make_sampler(
             Visibilities.concatenate(list(chunks)), replace(sky, size=PADDING * sky.size)
         )
         return PaperSampler(gridded, flux_jy, prior, device, settings.steps)
-    return TiltedSampler(likelihood.in_units_of(flux_jy), prior, device, settings.steps)
+    return DiffusionSampler(quadratic, flux_jy, prior, device, settings.steps)

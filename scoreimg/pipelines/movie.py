@@ -7,10 +7,10 @@ from typing import Any
 
 import torch
 
-from scoreimg.files import check_writable, fingerprint_of, resumed
 from scoreimg.options.movie import MovieOptions
 from scoreimg.pipelines.movie_problem import pose
 from scoreimg.products.movie import Movie
+from scoreimg.runtime.files import check_writable, fingerprint_of, resumed
 from scoreimg.visibilities.read import read
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.checkpoint import Checkpoint

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.hardware import best_device
-from scoreimg.memory import check_memory
 from scoreimg.options.movie import MovieOptions
+from scoreimg.runtime.hardware import best_device
+from scoreimg.runtime.memory import check_memory
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.closures import form_closures
 from scoreimg.vlbi.field import FieldPrior

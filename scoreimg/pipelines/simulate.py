@@ -1,44 +1,55 @@
 """Simulated observations, with their truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.files import Result
-from scoreimg.options.simulation import ArrayOptions, SimulationOptions
+from scoreimg.instrument.arrays import (
+    in_channels,
+    random_antennas,
+    read_antennas,
+    repeated,
+    track,
+    with_depth,
+)
+from scoreimg.instrument.faults import corrupted
+from scoreimg.instrument.field import Field
+from scoreimg.instrument.model import Instrument
+from scoreimg.options.simulation import ArrayOptions, FaultOptions, SimulationOptions
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.priors.disks import visible_disk
 from scoreimg.products.fits import image_hdu
+from scoreimg.runtime.files import Result
+from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import Sky
 from scoreimg.visibilities.model_image import read_model_image
 from scoreimg.visibilities.npz import write_npz
 from scoreimg.visibilities.read import read
-from scoreimg.visibilities.simulate import (
-    observe,
-    random_antennas,
-    read_antennas,
-    track,
-    with_depth,
-)
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.uvfits_writer import write_uvfits
 
 _DEFAULT_FLUX_JY, _DEFAULT_NOISE_JY = 0.1, 20e-6
+_BYTES_A_ROW = 400
 
 
 @dataclass(frozen=True, eq=False)
 class Simulation(Result):
-    FILES = ("visibilities.npz", "truth.fits")
+    FILES = ("visibilities.npz", "visibilities.uvfits", "truth.fits")
 
     truth: np.ndarray
     """In Jy/pixel."""
     sky: Sky
     vis: Visibilities
+    channels: int = 1
 
     def write(self, scratch: Path) -> None:
         write_npz(scratch / "visibilities.npz", self.vis)
+        if self.vis.station1 is not None:
+            write_uvfits(scratch / "visibilities.uvfits", self.vis, self.channels)
         image_hdu(self.truth, self.sky, self.vis.target).writeto(scratch / "truth.fits")
 
 
@@ -59,18 +70,28 @@ def simulate(**options: Any) -> Simulation:
         truth = truth * (flux / truth.sum())
     # An npz file has no phase centre, so the truth sits at (0°, 0°), as its images will.
     sky = Sky(len(truth), pixel)
-    return Simulation(truth, sky, observe(truth, sky, coverage, rng))
+    return Simulation(truth, sky, observed(truth, sky, coverage, settings, rng), settings.channels)
+
+
+def observed(
+    image: np.ndarray, sky: Sky, coverage: Visibilities, faults: FaultOptions, rng: Generator
+) -> Visibilities:
+    """The forward model, run with gains and noise drawn at random."""
+    clean = Instrument().predict(Field(sky, coverage.target), image, coverage)
+    return corrupted(replace(coverage, vis=clean), faults, rng)
 
 
 def coverage_of(settings: ArrayOptions) -> Visibilities:
     """The baselines and weights of the observation."""
     if settings.like:
-        vis = read(settings.like)
-        vis = Visibilities(vis.u, vis.v, vis.vis, vis.weight)
+        vis = replace(read(settings.like), target=Target(), dish_m=None, dropped=0)
         return with_depth(vis, settings.noise) if settings.noise else vis
     if settings.array:
         antennas = read_antennas(settings.array)
     else:
         antennas = random_antennas(np.random.default_rng(0), settings.longest_baseline)
     vis = track(antennas, settings.wavelength, settings.declination, settings.hours)
+    rows = len(vis) * settings.executions * settings.channels
+    check_memory(_BYTES_A_ROW * rows, "choose fewer --executions or --channels")
+    vis = in_channels(repeated(vis, settings.executions), settings.channels)
     return with_depth(vis, settings.noise or _DEFAULT_NOISE_JY)

@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.files import check_writable, staged
-from scoreimg.memory import check_memory
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.store import save_prior
 from scoreimg.products.training import loss_plot, sample_sheet
+from scoreimg.runtime.files import check_writable, staged
+from scoreimg.runtime.memory import check_memory
 from scoreimg.training.datasets import open_dataset
 from scoreimg.training.trainer import Trainer
 from scoreimg.workers import joined

@@ -1,28 +1,18 @@
 """Choose the pixel, the field and its centre."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.planning.clean import Patch
+from scoreimg.instrument.field import Field
 from scoreimg.planning.survey import survey
 from scoreimg.sky import ARCSEC, MAS, Sky
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import Visibilities
 
 _COMPACT_SIZE = 64
 _SIZES = (128, 192, 256, 384, 512, 768, 1024)
 _WORTH_CENTRING = 1.3  # times the field that a centred source would need
-
-
-@dataclass(frozen=True)
-class Grid:
-    sky: Sky
-    centre: Target
-    outside: tuple[Patch, ...]
-    """Sources beyond the field, to be subtracted."""
-    notes: list[str]
 
 
 def coarsest_pixel(vis: Visibilities) -> float:
@@ -33,7 +23,9 @@ def coarsest_pixel(vis: Visibilities) -> float:
     return float(min(1 / (4 * typical), 1 / (2 * longest)))
 
 
-def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) -> Grid:
+def choose_field(
+    vis: Visibilities, pixel_rad: float | None, size: int | None
+) -> tuple[Field, list[str]]:
     """Fill in what the user left open, and say where the grid falls short of the data."""
     coarsest = coarsest_pixel(vis)
     found = survey(vis, coarsest)
@@ -66,7 +58,7 @@ def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) ->
         > sky.field_rad / 2 - patch.beam_rad
     )
     notes += [
-        f"Subtracted {1e3 * patch.flux_jy:.3g} mJy outside the field, {_place(*patch.centre)}."
+        f"Modelled {1e3 * patch.flux_jy:.3g} mJy outside the field, {_place(*patch.centre)}."
         for patch in outside
     ]
     if source and sky.field_rad < 0.6 * field:
@@ -79,7 +71,9 @@ def choose_grid(vis: Visibilities, pixel_rad: float | None, size: int | None) ->
             f"The pixel is {pixel_rad / coarsest:.1f} times too coarse for the longest baselines. "
             "Lower --pixel, or raise --size."
         )
-    return Grid(sky, target, outside, notes)
+    places = np.vstack([np.empty((0, 2)), *(patch.places - (east, north) for patch in outside)])
+    fluxes = np.hstack([np.empty(0), *(patch.fluxes for patch in outside)])
+    return Field(sky, target, places, fluxes), notes
 
 
 def _rounded(pixel_rad: float) -> float:

@@ -1,13 +1,19 @@
 """Data that can be gone through again and again, without holding them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.instrument.noise import NoiseModel
+from scoreimg.instrument.schedule import Schedule
 from scoreimg.options.reading import ReadingOptions
+from scoreimg.planning.scatter import Scatter
+from scoreimg.planning.screening import glaring, weight_ceilings
+from scoreimg.visibilities.copies import without_copies
 from scoreimg.visibilities.read import stream
 from scoreimg.visibilities.table import Visibilities
 
@@ -23,14 +29,44 @@ class Observation:
         if isinstance(data, Visibilities):
             if given := sorted(options.model_fields_set & ReadingOptions.model_fields.keys()):
                 raise ScoreimgError(f"pass {', '.join(given)} to scoreimg.read, or give the paths")
-            self._held, self._paths = data.usable(), []
+            self._held, self._paths = without_copies(data.usable()), []
         else:
             self._paths = [data] if isinstance(data, str | Path) else list(data)
         self.dropped = 0
         """Rows left out, as counted by the last pass."""
-        self.preview = self._skimmed() or self._previewed()
+        parts = self._skimmed() or self._previewed()
+        self.preview = parts[0]
         """All the rows or, of very many, a random part that is enough to plan with."""
+        self.spectra = parts[1]
+        """Likewise, but of whole spectra."""
         _check_values(self.preview)
+        self.claimed = NoiseModel(ceilings=weight_ceilings(self.preview))
+        """The noise that the weights claim, but for those that are not credible."""
+        self.screened = self.claimed.mended(self.preview)
+        self.credit = np.where(glaring(self.screened), 1e-12, 1)
+        """For the weight of each screened row, until there is a model to judge it by."""
+
+    @property
+    def frequency_hz(self) -> float | None:
+        """The weighted mean."""
+        vis = self.screened
+        if vis.frequency_hz is None:
+            return None
+        return float(np.average(vis.frequency_hz, weights=vis.weight))
+
+    @property
+    def has_gains(self) -> bool:
+        """Whether the rows name what calibration errors would go by."""
+        named = self.preview.station1 is not None and self.preview.time_mjd is not None
+        return named or self.schedule.executions > 1
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule.of(self.screened)
+
+    @cached_property
+    def scatter(self) -> Scatter:
+        return Scatter(self.screened)
 
     def chunks(self) -> Iterator[Visibilities]:
         """Every usable row, about the preview's phase centre."""
@@ -45,24 +81,33 @@ class Observation:
         dropped = 0
         for chunk in [self._held] if self._held else stream(self._paths, self._options):
             dropped += chunk.dropped
-            yield chunk
+            yield _labelled(chunk) if len(self._paths) > 1 else chunk
         self.dropped = dropped
 
-    def _skimmed(self) -> Visibilities | None:
-        """A preview that spares a pass over large Measurement Sets, if enough of them is chosen."""
+    def _skimmed(self) -> list[Visibilities] | None:
+        """Previews that spare a pass over large Measurement Sets, if enough of them is chosen."""
         files = (file for path in self._paths for file in Path(path).glob("table.f*"))
         size = sum(file.stat().st_size for file in files)
         if size < 2 * _SKIMMED_BYTES:
             return None
-        parts, complete = _preview(stream(self._paths, self._options, _SKIMMED_BYTES / size))
-        return None if complete else Visibilities.concatenate(parts)
+        chunks = stream(self._paths, self._options, _SKIMMED_BYTES / size)
+        lotteries = _lotteries(map(_labelled, chunks) if len(self._paths) > 1 else chunks)
+        return None if lotteries[0].complete else [each.rows for each in lotteries]
 
-    def _previewed(self) -> Visibilities:
-        parts, complete = _preview(self._counted())
-        preview = Visibilities.concatenate(parts)
-        if complete:
-            self._held = preview
-        return preview
+    def _previewed(self) -> list[Visibilities]:
+        lotteries = _lotteries(self._counted())
+        if lotteries[0].complete:
+            self._held = lotteries[0].rows
+            return [self._held] * 2
+        return [each.rows for each in lotteries]
+
+
+def _labelled(vis: Visibilities) -> Visibilities:
+    """A bare table gets blank names and times, so that it does not cost other files theirs."""
+    if vis.station1 is not None:
+        return vis
+    blank = np.full(len(vis), "")
+    return replace(vis, time_mjd=np.zeros(len(vis)), station1=blank, station2=blank)
 
 
 def _check_values(vis: Visibilities) -> None:
@@ -82,18 +127,41 @@ def _check_values(vis: Visibilities) -> None:
             )
 
 
-def _preview(chunks: Iterable[Visibilities]) -> tuple[list[Visibilities], bool]:
-    """The rows that draw the lowest tickets, and whether those are all the rows."""
-    rng, highest = np.random.default_rng(0), 1.0
-    parts: list[Visibilities] = []
-    tickets = np.empty(0)
-    for chunk in chunks:
-        drawn = rng.random(len(chunk))
-        kept = np.flatnonzero(drawn <= highest)
-        parts.append(chunk[kept])
-        tickets = np.append(tickets, drawn[kept])
+class _Lottery:
+    """Keeps the rows that draw the lowest tickets."""
+
+    def __init__(self, tickets_of: Callable[[Visibilities], np.ndarray]) -> None:
+        self._tickets_of, self._highest = tickets_of, 1.0
+        self._parts: list[Visibilities] = []
+        self._tickets = np.empty(0)
+
+    @property
+    def complete(self) -> bool:
+        return self._highest == 1
+
+    @property
+    def rows(self) -> Visibilities:
+        return Visibilities.concatenate(self._parts)
+
+    def enter(self, chunk: Visibilities) -> None:
+        drawn = self._tickets_of(chunk)
+        kept = np.flatnonzero(drawn <= self._highest)
+        self._parts.append(chunk[kept])
+        self._tickets = tickets = np.append(self._tickets, drawn[kept])
         if len(tickets) > PREVIEW_ROWS:
-            highest = 0.8 * float(np.partition(tickets, PREVIEW_ROWS)[PREVIEW_ROWS])
-            parts = [Visibilities.concatenate(parts)[np.flatnonzero(tickets <= highest)]]
-            tickets = tickets[tickets <= highest]
-    return parts, highest == 1
+            self._highest = 0.8 * float(np.partition(tickets, PREVIEW_ROWS)[PREVIEW_ROWS])
+            self._parts = [self.rows[np.flatnonzero(tickets <= self._highest)]]
+            self._tickets = tickets[tickets <= self._highest]
+
+
+def _lotteries(chunks: Iterable[Visibilities]) -> list[_Lottery]:
+    """One of single rows, and one by a baseline's direction, which all its channels share."""
+    rng = np.random.default_rng(0)
+    lotteries = [
+        _Lottery(lambda chunk: rng.random(len(chunk))),
+        _Lottery(lambda chunk: 100 * np.arctan2(chunk.v, chunk.u) % 1),
+    ]
+    for chunk in chunks:
+        for lottery in lotteries:
+            lottery.enter(chunk)
+    return lotteries

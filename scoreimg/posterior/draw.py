@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.memory import free_bytes
 from scoreimg.priors.diffusion import Noise, Tick
+from scoreimg.runtime.memory import free_bytes
 
-_CPU_PIXELS, _CPU_SAMPLES = 2**16, 8  # Few enough to stay in its cache, and to share out.
+_CPU_PIXELS, _CPU_SAMPLES = 2**18, 8  # Few enough to stay in its cache, and to share out.
 _GPU_BYTES_A_PIXEL = 600  # The solver's and the guide's images, with room for the network's call.
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.cg import Operator
 from scoreimg.posterior.solver import Systems
 from scoreimg.priors.diffusion import Noise, reverse_diffusion
 
@@ -22,25 +22,28 @@ _CG_STEPS = 30
 
 
 def relaxed(
-    samples: Tensor, likelihood: Likelihood, systems: Systems, lowest: float, noise: Noise
+    samples: Tensor, chi2_of: Operator, count: int, systems: Systems, lowest: float, noise: Noise
 ) -> Tensor:
-    """`samples`, with those that misfit replaced. `lowest` is the sampler's last noise level."""
-    error = math.sqrt(2 / likelihood.count)
-    misfits = likelihood.chi2(samples) > 1 + _TOLERATED + 5 * error
+    """`samples`, with those that misfit replaced. `lowest` is the sampler's last noise level.
+
+    `chi2_of` gives χ² for each of the `count` data.
+    """
+    error = math.sqrt(2 / count)
+    misfits = chi2_of(samples) > 1 + _TOLERATED + 5 * error
     for index in misfits.nonzero().flatten().tolist():
         sample = samples[index : index + 1]
-        if width := _width_that_fits(sample, likelihood, systems, lowest, 1 + 2 * error):
+        if width := _width_that_fits(sample, chi2_of, systems, lowest, 1 + 2 * error):
             sample[:] = _redrawn(sample, width, systems, lowest, noise.of_sample(index))
     return samples
 
 
 def _width_that_fits(
-    sample: Tensor, likelihood: Likelihood, systems: Systems, lowest: float, chi2: float
+    sample: Tensor, chi2_of: Operator, systems: Systems, lowest: float, chi2: float
 ) -> float | None:
     mean = sample
     for width in (lowest * _WIDTHS).tolist():
         mean = _posterior_mean(sample, width**2, systems, mean)
-        if likelihood.chi2(mean) < chi2:
+        if chi2_of(mean) < chi2:
             return width
     return None
 

@@ -8,7 +8,7 @@ from scipy.integrate import cumulative_trapezoid
 from torch import Tensor
 
 from scoreimg.posterior.guided import GuidedDenoiser
-from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.refocus import refocused
 from scoreimg.posterior.relax import relaxed
 from scoreimg.posterior.solver import Systems
@@ -22,15 +22,21 @@ _CROWDED_AT, _CROWDED_WIDTH, _CROWDING = 0.7, 1.1, 1.5  # σ; in ln σ; the adde
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 
 
-class TiltedSampler:
-    """Samples images in units in which their peak is near 1."""
+class DiffusionSampler:
+    """Samples images in units of `flux_jy` a pixel, in which their peak should be near 1."""
 
     def __init__(
-        self, likelihood: Likelihood, prior: Prior, device: torch.device, steps: int | None = None
+        self,
+        quadratic: Quadratic,
+        flux_jy: float,
+        prior: Prior,
+        device: torch.device,
+        steps: int | None = None,
+        spacing: float = 1.0,
     ) -> None:
-        self.prior, self.systems = prior, Systems(likelihood, device)
-        self.likelihood = likelihood.to(device)
-        self.levels = noise_levels(prior, self.systems, steps)
+        self.prior, self.systems = prior, Systems(quadratic, device, flux=flux_jy)
+        self.quadratic, self.flux_jy = quadratic.to(device), flux_jy
+        self.levels = noise_levels(prior, self.systems, steps, spacing)
         self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
@@ -38,7 +44,10 @@ class TiltedSampler:
         samples = reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick)
         lowest = self.levels[-1]
         samples = refocused(samples, self.systems.at(lowest**2, math.inf), noise())
-        return relaxed(samples, self.likelihood, self.systems, lowest, noise)
+        return relaxed(samples, self._chi2, self.quadratic.count, self.systems, lowest, noise)
+
+    def _chi2(self, samples: Tensor) -> Tensor:
+        return self.quadratic.chi2(self.flux_jy * samples.double())
 
 
 def noise_levels(

@@ -8,38 +8,38 @@ the likelihood is capped there, as if the best-measured data were noisier:
   flux. It lies within a few prolate functions, so it is diagonalised, and capped mode by mode.
 - Each further band is scaled as a whole, which is robust weighting by baseline length.
 
-The cap lifts as σ falls, and the last levels see the exact likelihood.
+The cap lifts as σ falls, and the last levels see the exact likelihood. A nuisance is
+marginalised from the capped data, under its own prior, which is never capped.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
-from scipy.signal.windows import dpss
+import torch.nn.functional as F
 from torch import Tensor
 from torch.linalg import solve_triangular
+from torch.utils.weak import WeakIdKeyDictionary
 
 from scoreimg.cg import Solution, conjugate_gradients
-from scoreimg.posterior.likelihood import FIRST_BAND_CYCLES, Likelihood, convolve
+from scoreimg.posterior.nuisance import Coupling
+from scoreimg.posterior.prolates import LowModes, projected, prolates
+from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic, convolve
 
-_PROLATES = 2 * FIRST_BAND_CYCLES + 10  # they hold all but 1e-9 of the first band's power
 
+class Mimicked(NamedTuple):
+    """What a nuisance takes from H: UᵀG⁻¹U."""
 
-@dataclass(frozen=True)
-class LowModes:
-    """The eigenvectors of the first band's H, as combinations of separable prolate functions."""
+    low: Tensor
+    """U of the first band, on the low modes."""
+    high: list[Coupling]
+    inverse: Tensor
 
-    prolates: Tensor
-    vectors: Tensor
-
-    def coefficients(self, x: Tensor) -> Tensor:
-        return (self.prolates @ x @ self.prolates.T).flatten(-2) @ self.vectors
-
-    def image(self, coefficients: Tensor) -> Tensor:
-        separable = (coefficients @ self.vectors.T).unflatten(-1, (len(self.prolates), -1))
-        return self.prolates.T @ separable @ self.prolates
-
-    def removed(self, x: Tensor) -> Tensor:
-        return x - self.prolates.T @ (self.prolates @ x @ self.prolates.T) @ self.prolates
+    def subtract(self, values: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
+        """Take Uᵀ·values from an image that is given as its low modes and the rest."""
+        for each in self.high:
+            high = high - each.transposed(values)
+        return low - values @ self.low, high
 
 
 @dataclass(frozen=True)
@@ -56,10 +56,15 @@ class System:
     low_factor: Tensor
     """The Cholesky factor of I + sH on the low modes."""
     circulant_inverse: Tensor
+    mimicked: Mimicked | None = None
 
     def hessian(self, x: Tensor) -> Tensor:
-        low = self.modes.image(self.eigenvalues * self.modes.coefficients(x))
-        return low.add_(convolve(x, self.spectrum))
+        coefficients, high = self.modes.coefficients(x), convolve(x, self.spectrum)
+        low = self.eigenvalues * coefficients
+        if nuisance := self.mimicked:
+            pull = sum((each.times(x) for each in nuisance.high), coefficients @ nuisance.low.T)
+            low, high = nuisance.subtract(pull @ nuisance.inverse, low, high)
+        return self.modes.image(low).add_(high)
 
     def solve(self, rhs: Tensor, steps: int, rtol: float = 0, atol: float = 0) -> Solution:
         """(I + sH)⁻¹·rhs for a batch of images."""
@@ -67,10 +72,10 @@ class System:
         def apply(x: Tensor) -> Tensor:
             return torch.add(x, self.hessian(x), alpha=self.s)
 
-        return conjugate_gradients(apply, rhs, self._guess, steps=steps, rtol=rtol, atol=atol)
+        return conjugate_gradients(apply, rhs, self.guess, steps=steps, rtol=rtol, atol=atol)
 
-    def _guess(self, r: Tensor) -> Tensor:
-        """Exact on the low modes, and circulant on the rest."""
+    def guess(self, r: Tensor) -> Tensor:
+        """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""
         low = self.modes.coefficients(r)
         low = solve_triangular(self.low_factor.T, low, upper=True, left=False)
         low = solve_triangular(self.low_factor, low, upper=False, left=False)
@@ -79,32 +84,38 @@ class System:
 
 
 class Systems:
-    """Prepares a likelihood once, and gives its System at any s and cap."""
+    """Gives a likelihood's System at any s and cap, for pixels that count in units of `flux`."""
 
     def __init__(
-        self, likelihood: Likelihood, device: torch.device, dtype: torch.dtype = torch.float32
+        self,
+        quadratic: Quadratic,
+        device: torch.device,
+        dtype: torch.dtype = torch.float32,
+        flux: float = 1.0,
     ) -> None:
-        n = self.size = likelihood.size
-        if n <= _PROLATES:
-            prolates = torch.eye(n, dtype=torch.float64)
-        else:
-            prolates = torch.from_numpy(dpss(n, FIRST_BAND_CYCLES, _PROLATES).copy())
-        projected = torch.stack([_projected(beam, prolates) for beam in likelihood.beams])
-        eigenvalues, vectors = torch.linalg.eigh(projected[0])
+        self.size = quadratic.size
+        modes, eigenvalues, on_modes, circulants = _decomposed(quadratic.beams)
         # Taken before the cast, since b is tiny on the modes that are barely measured.
-        low_b = LowModes(prolates, vectors).coefficients(likelihood.images[0])
+        low_b = flux * modes.coefficients(quadratic.images[0])
 
-        def placed(tensor: Tensor) -> Tensor:
-            return tensor.to(device, dtype)
+        def placed(tensor: Tensor, power: int = 0) -> Tensor:
+            return (tensor * flux**power).to(device, dtype)
 
-        self.modes = LowModes(placed(prolates), placed(vectors))
-        self.eigenvalues, self.low_b = placed(eigenvalues.clamp(min=0)), placed(low_b)
-        self.images, self.spectra = placed(likelihood.images[1:]), placed(likelihood.spectra[1:])
-        self.on_modes = self.modes.vectors.T @ placed(projected[1:]) @ self.modes.vectors
-        circulants = _nearest_circulants(likelihood.beams)
-        self.circulants = placed(circulants)
-        self.largest = max(float(eigenvalues[-1]), float(circulants.max()))
+        self.modes = LowModes(placed(modes.prolates), placed(modes.vectors))
+        self.eigenvalues, self.low_b = placed(eigenvalues, 2), placed(low_b)
+        self.images, self.spectra = (
+            placed(quadratic.images[1:], 1),
+            placed(quadratic.spectra[1:], 2),
+        )
+        self.on_modes, self.circulants = placed(on_modes, 2), placed(circulants, 2)
+        self.largest = flux**2 * max(float(eigenvalues[-1]), float(circulants.max()))
         """About the largest eigenvalue of H."""
+        self.nuisance = quadratic.nuisance and quadratic.nuisance.in_units_of(flux).to(device)
+        if nuisance := self.nuisance:
+            self.exact_low_b, vectors = low_b.to(device), modes.vectors.to(device)
+            first = (x.mix @ x.rows @ vectors for x in nuisance.couplings if not x.band)
+            self.low_u = sum(first, vectors.new_zeros(len(nuisance), len(vectors)))
+            self.couplings = [x.to(device, dtype) for x in nuisance.couplings if x.band]
 
     def at(self, s: float, cap: float) -> System:
         """The system in which the eigenvalues of sH bend over towards `cap`."""
@@ -113,7 +124,7 @@ class Systems:
         eigenvalues = by_mode * self.eigenvalues
         low = torch.tensordot(s * by_band[1:], self.on_modes, 1)
         low.diagonal().add_(1 + s * eigenvalues)
-        return System(
+        system = System(
             s,
             self.modes.image(by_mode * self.low_b) + torch.tensordot(by_band[1:], self.images, 1),
             self.modes,
@@ -122,15 +133,48 @@ class Systems:
             torch.linalg.cholesky_ex(low).L,
             1 / (1 + s * torch.tensordot(by_band, self.circulants, 1)),
         )
+        return self._marginalised(system, by_mode, by_band, s / cap) if self.nuisance else system
+
+    def _marginalised(
+        self, system: System, by_mode: Tensor, by_band: Tensor, added: float
+    ) -> System:
+        """Capping a low mode is adding the variance `added` to the image along it."""
+        nuisance = self.nuisance
+        assert nuisance
+        bands = F.pad(by_band[1:].double(), (1, 0), value=1)
+        low = by_mode * self.low_u
+        precision = nuisance.prior + torch.tensordot(bands, nuisance.precisions, 1)
+        pull = nuisance.prior_pull + bands @ nuisance.pulls - added * low @ self.exact_low_b
+        factor = torch.linalg.cholesky_ex(precision - added * low @ self.low_u.T).L
+        inverse = torch.cholesky_inverse(factor)
+        high = [each._replace(mix=each.mix * by_band[each.band]) for each in self.couplings]
+        mimicked = Mimicked(low.to(by_band), high, inverse.to(by_band))
+        low, b = mimicked.subtract(
+            (inverse @ pull).to(by_band), torch.zeros_like(by_mode), system.b
+        )
+        return replace(system, b=b + self.modes.image(low), mimicked=mimicked)
 
 
-def _projected(beam: Tensor, basis: Tensor) -> Tensor:
-    """H on the products of two rows of `basis`, from the rows' cross-correlations."""
-    count, n = basis.shape
-    spectra = torch.fft.rfft(basis, 2 * n)
-    overlap = torch.fft.fftshift(torch.fft.irfft(spectra[:, None] * spectra.conj()), -1)
-    overlap = overlap.flatten(0, 1)
-    return (overlap @ beam @ overlap.T).view([count] * 4).transpose(1, 2).reshape(count**2, -1)
+_DECOMPOSED: WeakIdKeyDictionary = WeakIdKeyDictionary()
+
+
+def _decomposed(beams: Tensor) -> tuple[LowModes, Tensor, Tensor, Tensor]:
+    """The low modes, the first band's eigenvalues, the other bands on them, and the circulants.
+
+    They are kept for as long as the beams are, since each is used in several units.
+    """
+    if beams not in _DECOMPOSED:
+        basis = prolates(beams.shape[-1] // 2, FIRST_BAND_CYCLES)
+        bands = torch.stack([projected(beam, basis) for beam in beams])
+        eigenvalues, vectors = torch.linalg.eigh(bands[0])
+        on_modes, circulants = vectors.T @ bands[1:] @ vectors, _nearest_circulants(beams)
+        _DECOMPOSED[beams] = (
+            LowModes(basis, vectors),
+            eigenvalues.clamp(min=0),
+            on_modes,
+            circulants,
+        )
+    return _DECOMPOSED[beams]
 
 
 def _nearest_circulants(beams: Tensor) -> Tensor:

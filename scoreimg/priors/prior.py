@@ -9,11 +9,11 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scoreimg.hardware import mixed_precision
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.networks import Network
 from scoreimg.priors.sde import SDE, VPSDE
 from scoreimg.priors.unet import UNet
+from scoreimg.runtime.hardware import mixed_precision
 
 _CPU_PIXELS, _GPU_PIXELS = 2**17, 2**21  # a call; on a CPU, few enough to stay in its cache
 
@@ -60,6 +60,8 @@ class LearnedPrior:
     sde: SDE
     card: dict[str, Any] = field(default_factory=dict)
     """What the prior's file says of itself."""
+    exact: bool = False
+    """Keep to float32, which is slower, but does not amplify the rounding of its input."""
 
     @property
     def guided(self) -> bool:
@@ -81,6 +83,7 @@ class LearnedPrior:
         for part in padded.split(max(1, (_CPU_PIXELS if x.is_cpu else _GPU_PIXELS) // size**2)):
             guides = [guide._replace(maps=part[:, 1:])] if guide else []
             # Only our own network keeps its image in float32 while its features are in half.
-            with mixed_precision(x.device) if isinstance(self.network, UNet) else nullcontext():
+            half = isinstance(self.network, UNet) and not self.exact
+            with mixed_precision(x.device) if half else nullcontext():
                 clean.append(self.network(part[:, :1], level.expand(len(part), 1, 1, 1), *guides))
         return torch.cat(clean)[:, 0, :size, :size]

@@ -8,7 +8,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scoreimg.hardware import constant
+from scoreimg.runtime.hardware import constant
 
 _BIN = 0.75  # pixels along the minor axis
 _MAX_ELONGATION = 0.98

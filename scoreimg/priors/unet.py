@@ -14,10 +14,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from scoreimg.hardware import constant
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.rings import fit_ellipses, ring_averages
 from scoreimg.priors.sde import SDE
+from scoreimg.runtime.hardware import constant
 
 _LOWEST = 24  # pixels; no octave lies below one this small
 _COARSE = 48  # octaves up to this size are cheap, and get the wider stage

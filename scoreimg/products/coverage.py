@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scoreimg.analysis.coverage import FLUXES, Calibration
-from scoreimg.files import Result
 from scoreimg.products.report import Section, write_report
+from scoreimg.runtime.files import Result
 
 _CAPTION = (
     "Left: TARP, with its bootstrap band; a calibrated sampler stays inside the grey one. Right: "

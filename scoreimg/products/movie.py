@@ -10,11 +10,11 @@ from astropy.io import fits
 from astropy.table import Table
 
 from scoreimg.analysis.ring_posterior import RingPosterior, ring_posterior
-from scoreimg.files import Result
 from scoreimg.options.movie import MovieOptions
 from scoreimg.products.fits import image_hdu
 from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
+from scoreimg.runtime.files import Result
 from scoreimg.sky import UAS, Sky
 from scoreimg.vlbi.closures import Closures
 from scoreimg.vlbi.features import Region, find_features, half_flux_diameter

@@ -12,18 +12,20 @@ from astropy.time import Time
 
 from scoreimg.analysis.fit import Fit
 from scoreimg.analysis.intervals import mean_and_std, percentiles
-from scoreimg.analysis.resolution import Beam, effective_resolution, fit_beam
-from scoreimg.files import Result
-from scoreimg.journal import Journal
-from scoreimg.planning.plan import Plan
+from scoreimg.analysis.resolution import Beam, effective_resolution
+from scoreimg.instrument.gain_terms import offset_unit_rad
 from scoreimg.products.fits import image_hdu, write_cube
-from scoreimg.products.posterior_plots import report_sections
+from scoreimg.products.gains import antenna_table, executions_summary, gain_sections
+from scoreimg.products.plan import Plan
+from scoreimg.products.posterior_plots import overview, report_sections
 from scoreimg.products.report import write_report
+from scoreimg.runtime.files import Result
+from scoreimg.runtime.journal import Journal
+from scoreimg.selfcal.samples import GainSamples
+from scoreimg.selfcal.solver import LEAST_WIDTHS
 from scoreimg.sky import MAS, Sky
 from scoreimg.visibilities.npz import write_npz
 from scoreimg.visibilities.table import Visibilities
-
-_CALIBRATION = "The error of the flux calibration, about 10% for ALMA, comes on top of these."
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,12 +37,17 @@ class Posterior(Result):
         ),
         "summary.json",
         "report.html",
+        "gains.csv",
         "model_vis.npz",
         "residual_vis.npz",
     )
 
     drawn: Journal
+    gains: GainSamples | None
     plan: Plan
+    beam: Beam
+    dirty: np.ndarray
+    """The naturally weighted image of the calibrated data, in Jy per dirty beam."""
     fit: Fit
     run: dict[str, Any]
     """How the samples were made, for summary.json."""
@@ -54,10 +61,10 @@ class Posterior(Result):
         """(sample, y, x), in Jy/pixel."""
         return self.drawn.whole()
 
-    @cached_property
+    @property
     def mean(self) -> np.ndarray:
         """Unlike the median, it keeps the flux of structure that the samples place differently."""
-        return self.drawn.reduced(lambda strip: strip.mean(0))
+        return self.drawn.mean
 
     @cached_property
     def median(self) -> np.ndarray:
@@ -76,17 +83,29 @@ class Posterior(Result):
     @property
     def notes(self) -> list[str]:
         flux = f"Total flux: {self.flux_jy.mean():.5g} ± {self.flux_jy.std(ddof=1):.2g} Jy."
-        return [self.fit.verdict, *self.plan.notes, flux, _CALIBRATION]
+        scale, *position = self.overall_errors
+        overall = (
+            f"The errors of the overall flux scale, {scale:.0%}, and position, "
+            f"{max(position) / MAS:.2g} mas, come on top of these."
+        )
+        return [self.fit.verdict, *self.plan.notes, flux, overall]
 
-    @cached_property
-    def beam(self) -> Beam:
-        return fit_beam(self.plan.likelihood.beams.sum(0).numpy())
+    @property
+    def overall_errors(self) -> np.ndarray:
+        """Of the flux scale, as a share, and of the position East and North, in radians."""
+        if self.gains:
+            return self.gains.overall
+        scale, position = LEAST_WIDTHS
+        return np.array([scale, *[position * offset_unit_rad(self.plan.observation.screened)] * 2])
 
     def summary(self) -> dict[str, Any]:
         pixel_mas = self.sky.pixel_rad / MAS
         return {
             **self.plan.summary(),
             "total_flux_jy": mean_and_std(self.flux_jy),
+            "flux_scale_error": self.overall_errors[0],
+            "position_error_mas": (self.overall_errors[1:] / MAS).tolist(),
+            "executions": executions_summary(self.gains) if self.gains else {},
             "beam_mas": [self.beam.major * pixel_mas, self.beam.minor * pixel_mas],
             "effective_resolution_mas": effective_resolution(self.samples) * pixel_mas,
             "fit": self.fit.summary(),
@@ -103,8 +122,13 @@ class Posterior(Result):
         write_cube(scratch / "samples.fits", header, len(self.drawn), self.drawn.blocks())
         if self.run["settings"]["save_visibilities"]:
             self._write_visibilities(scratch)
-        sections = report_sections(self.samples, self.median, self.spread, self.plan, self.fit)
-        name = self.plan.vis.target.name
+        panels = overview(self.dirty, self.median, self.spread)
+        sections = report_sections(panels, self.samples, self.plan, self.fit)
+        if self.gains:
+            sections += gain_sections(self.gains)
+            if len(table := antenna_table(self.gains)):
+                table.write(scratch / "gains.csv")
+        name = self.plan.field.centre.name
         title = f"Posterior images of {name}" if name else "Posterior images"
         write_report(scratch, title, self.summary(), sections, self.notes)
 
@@ -117,26 +141,29 @@ class Posterior(Result):
         return median
 
     def _hdu(self, image: np.ndarray, beam: Beam | None = None) -> fits.PrimaryHDU:
-        vis = self.plan.vis
-        hdu = image_hdu(image, self.sky, vis.target, "Jy/beam" if beam else "Jy/pixel")
+        hdu = image_hdu(image, self.sky, self.plan.field.centre, "Jy/beam" if beam else "Jy/pixel")
         if beam:
             degrees = math.degrees(self.sky.pixel_rad)
             hdu.header.update(
                 BMAJ=beam.major * degrees, BMIN=beam.minor * degrees, BPA=beam.angle_deg
             )
-        if frequency_hz := self.plan.preparation.spectrum.frequency_hz:
+        if frequency_hz := self.plan.instrument.frequency_hz:
             hdu.header["RESTFRQ"] = (frequency_hz, "[Hz] frequency of the image")
-        if vis.time_mjd is not None:
-            start = Time(vis.time_mjd.min(), format="mjd")
+        if (times := self.plan.observation.preview.time_mjd) is not None and (times > 0).any():
+            start = Time(times[times > 0].min(), format="mjd")
             hdu.header.update({"DATE-OBS": start.isot, "MJD-OBS": start.mjd})
         return hdu
 
     def _write_visibilities(self, scratch: Path) -> None:
-        """The posterior mean's, for the usable rows, about the data's own phase centre."""
+        """The posterior mean's with its gains, about the data's own phase centre."""
         data = Visibilities.concatenate(list(self.plan.observation.chunks()))
-        model = self.plan.preparation.model_of(self.mean * self.plan.primary_beam, data)
-        write_npz(scratch / "model_vis.npz", model)
-        write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model.vis))
+        instrument = self.plan.instrument
+        if instrument.gains and self.gains:
+            gains = replace(instrument.gains, values=self.gains.values.mean(1))
+            instrument = replace(instrument, gains=gains)
+        model = instrument.predict(self.plan.field, self.mean * self.plan.primary_beam, data)
+        write_npz(scratch / "model_vis.npz", replace(data, vis=model))
+        write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model))
 
 
 def _median(samples: np.ndarray) -> np.ndarray:

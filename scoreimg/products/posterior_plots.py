@@ -4,30 +4,30 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scoreimg.analysis.fit import Fit
-from scoreimg.planning.plan import Plan
 from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.plan import Plan
 from scoreimg.products.report import Section
 
 
-def overview(median: np.ndarray, spread: np.ndarray, plan: Plan) -> list[Panel]:
+def overview(dirty: np.ndarray, median: np.ndarray, spread: np.ndarray) -> list[Panel]:
     return [
-        Panel("Dirty image", 1e3 * plan.likelihood.dirty_image().numpy(), "mJy/beam"),
+        Panel("Dirty image", 1e3 * dirty, "mJy/beam"),
         Panel("Median", 1e3 * median, "mJy/pixel"),
         Panel("Spread (84% − 16%)", 1e3 * spread, "mJy/pixel"),
     ]
 
 
 def report_sections(
-    samples: np.ndarray, median: np.ndarray, spread: np.ndarray, plan: Plan, fit: Fit
+    overview: list[Panel], samples: np.ndarray, plan: Plan, fit: Fit
 ) -> list[Section]:
     peak = 1e3 * float(samples[:3].max())
     drawn = [Panel(f"Sample {i}", 1e3 * x, "mJy/pixel", peak) for i, x in enumerate(samples[:3])]
-    significance = fit.residual * plan.likelihood.total_weight**0.5
+    significance = fit.residual / plan.noise_jy
     return [
         Section(
             "The sky",
             "Each pixel's median over the samples, and the width of its 68% interval.",
-            draw_panels(overview(median, spread, plan), plan.sky),
+            draw_panels(overview, plan.sky),
         ),
         Section(
             "Samples",
@@ -41,7 +41,8 @@ def report_sections(
         ),
         Section(
             "Visibilities",
-            "The real part about the image's centre, and χ², which should be near 1 in each bin.",
+            "The calibrated real part about the image's centre, and χ² against the thermal noise, "
+            "which should be near 1 in each bin.",
             _visibility_plot(fit),
         ),
     ]

@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from scoreimg.analysis.disk import Feature, Geometry
 from scoreimg.analysis.flux import brightness_temperature
 from scoreimg.analysis.intervals import mean_and_std, percentiles
-from scoreimg.files import Result
 from scoreimg.products.fits import StoredSamples, image_hdu
 from scoreimg.products.panels import Panel, draw_panels
 from scoreimg.products.report import Section, write_report
+from scoreimg.runtime.files import Result
 from scoreimg.sky import ARCSEC, MAS
 
 

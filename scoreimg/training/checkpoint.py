@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from scoreimg.errors import ScoreimgError, check_format, reading
-from scoreimg.files import staged
+from scoreimg.runtime.files import staged
 
 CHECKPOINT_FORMAT = 1
 

@@ -15,19 +15,20 @@ import torch.nn.functional as F
 from numpy.random import Generator
 from torch import Tensor
 
-from scoreimg.hardware import mixed_precision
+from scoreimg.instrument.arrays import random_antennas, track, with_depth
+from scoreimg.instrument.model import observe
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.posterior.guided import GuidedDenoiser
-from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.sampler import noise_levels
 from scoreimg.posterior.solver import Systems
 from scoreimg.priors.diffusion import Noise, lowered
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.sde import SDE, VPSDE
 from scoreimg.priors.unet import UNet, loss_by_octave
+from scoreimg.runtime.hardware import mixed_precision
 from scoreimg.sky import Sky
 from scoreimg.training.batches import Batches
-from scoreimg.visibilities.simulate import observe, random_antennas, track, with_depth
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.workers import Worker
 
@@ -89,12 +90,12 @@ class _Pupil:
         return self.octaves[-1][:, 0].detach()
 
 
-def _observed(skies: list[Tensor], rng: Generator) -> Likelihood:
+def _observed(skies: list[Tensor], rng: Generator) -> Quadratic:
     """One likelihood for all `skies`, seen by one array: they share H, and each has its own b."""
     size = len(skies[0])
     coverage = _random_coverage(rng, size)
     sky = Sky(size, coarsest_pixel(coverage) / max(1, rng.lognormal(0, 0.5)))
-    each = [Likelihood.of([observe(image.numpy(), sky, coverage, rng)], sky) for image in skies]
+    each = [Quadratic.of([observe(image.numpy(), sky, coverage, rng)], sky) for image in skies]
     return replace(each[0], images=torch.stack([one.images for one in each], 1))
 
 

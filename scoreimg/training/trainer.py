@@ -11,14 +11,14 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.files import resumed
-from scoreimg.hardware import mixed_precision
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.networks import Network, architecture, build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import VPSDE
 from scoreimg.priors.store import load_prior
 from scoreimg.priors.unet import UNet
+from scoreimg.runtime.files import resumed
+from scoreimg.runtime.hardware import mixed_precision
 from scoreimg.training.batches import Batch, Batches
 from scoreimg.training.checkpoint import load_checkpoint, save_checkpoint
 from scoreimg.training.datasets import Dataset

@@ -1,32 +1,45 @@
-"""Average the neighbouring channels that a field is too small to tell apart."""
+"""Average the rows that a field is too small to tell apart."""
 
-from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from scoreimg.visibilities.table import Visibilities
 
-_CELL_CYCLES = 0.01  # across the field: its edge errs by 1e-4 of the signal and 1% of the noise
-_ROWS_A_YIELD = 500_000  # enough to outweigh the fixed cost of a Fourier transform
+
+def run_starts(vis: Visibilities, cell: float) -> np.ndarray:
+    """Where each run begins: of channels of one spectrum that lie in one square of the uv plane."""
+    new = np.zeros(len(vis), bool)
+    new[:1] = True
+    cells = np.floor(vis.u * (1 / cell)), np.floor(vis.v * (1 / cell))
+    for column in (*cells, vis.window, vis.time_mjd):
+        if column is not None:
+            new[1:] |= column[1:] != column[:-1]
+    if vis.station1 is not None and vis.station2 is not None:
+        # Comparing names is slow, so it waits for a cell that two baselines may share.
+        doubtful = np.flatnonzero(~new & _turns(vis))
+        for names in (vis.station1, vis.station2):
+            new[doubtful] |= names[doubtful] != names[doubtful - 1]
+    return np.flatnonzero(new)
 
 
-def averaged(chunks: Iterable[Visibilities], field_rad: float) -> Iterator[Visibilities]:
-    """The same information about the field, in fewer rows and fewer chunks."""
-    held: list[Visibilities] = []
-    for chunk in chunks:
-        held.append(_runs_averaged(chunk, _CELL_CYCLES / field_rad))
-        if sum(map(len, held)) > _ROWS_A_YIELD:
-            yield Visibilities.concatenate(held)
-            held = []
-    if held:
-        yield Visibilities.concatenate(held)
+def _turns(vis: Visibilities) -> np.ndarray:
+    """Whether a row's frequency might begin a new spectrum."""
+    turns = np.ones(len(vis), bool)
+    if vis.frequency_hz is not None:
+        step = np.diff(vis.frequency_hz)
+        turns[1:] = step * np.sign(np.median(step[:1000]) if len(step) else 0) <= 0
+    return turns
 
 
-def _runs_averaged(vis: Visibilities, cell: float) -> Visibilities:
-    column, row = np.floor(vis.u * (1 / cell)), np.floor(vis.v * (1 / cell))
-    starts = np.flatnonzero(np.r_[True, (column[1:] != column[:-1]) | (row[1:] != row[:-1])])
-    if 2 * len(starts) > len(vis):
-        return Visibilities(vis.u, vis.v, vis.vis, vis.weight)
+def merged(vis: Visibilities, starts: np.ndarray) -> Visibilities:
+    """The weighted mean of each run of rows, with the labels of its first."""
+    if len(starts) == len(vis):
+        return vis
     weight = np.add.reduceat(vis.weight, starts)
-    u, v, mean = (np.add.reduceat(vis.weight * x, starts) / weight for x in (vis.u, vis.v, vis.vis))
-    return Visibilities(u, v, mean, weight)
+    means = {
+        name: np.add.reduceat(vis.weight * column, starts) / weight
+        for name in ("u", "v", "vis", "frequency_hz")
+        if (column := getattr(vis, name)) is not None
+    }
+    return replace(vis[starts], weight=weight, **means)  # type: ignore[arg-type]

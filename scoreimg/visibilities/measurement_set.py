@@ -11,7 +11,7 @@ from scipy.constants import speed_of_light
 from scoreimg.errors import ScoreimgError
 from scoreimg.options.reading import ReadingOptions
 from scoreimg.visibilities.hands import stokes_i
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import WINDOWS_AN_OBSERVATION, Target, Visibilities, station_labels
 
 VALUES_A_CHUNK = 100_000  # few enough to stay in the cache
 _ROWS_A_QUERY = 2_000_000
@@ -44,7 +44,8 @@ def read_measurement_set(
         described, windows, polarisations = map(
             subtable, ("DATA_DESCRIPTION", "SPECTRAL_WINDOW", "POLARIZATION")
         )
-        dishes = subtable("ANTENNA").getcol("DISH_DIAMETER")
+        dishes, names = map(subtable("ANTENNA").getcol, ("DISH_DIAMETER", "NAME"))
+        stations = np.array(station_labels(names, range(len(names))))
         for part in _parts(main):
             distinct, setup_of_row = _setups_of_rows(part)
             first, second = part.getcol("ANTENNA1"), part.getcol("ANTENNA2")
@@ -68,11 +69,10 @@ def read_measurement_set(
                     continue
                 dish_m = float(np.median(dishes[first[rows]])) or None
                 with part.selectrows(rows) as setup:
-                    for columns in _columns(setup, column, frequency_hz, channels, hands):
-                        label = np.full(len(columns["u"]), 1000 * observation + window)
-                        yield Visibilities(
-                            **columns, window=label, target=targets[field], dish_m=dish_m
-                        )
+                    label = WINDOWS_AN_OBSERVATION * observation + window
+                    for columns in _columns(setup, column, frequency_hz, channels, hands, stations):
+                        columns["window"] = np.full(len(columns["u"]), label)
+                        yield Visibilities(**columns, target=targets[field], dish_m=dish_m)
 
 
 def chosen_channels(spw: str | None, window: int, count: int) -> np.ndarray:
@@ -138,7 +138,12 @@ def _frame(fields: Any, index: int) -> str:
 
 
 def _columns(
-    rows: Any, column: str, frequency_hz: np.ndarray, channels: np.ndarray, hands: np.ndarray
+    rows: Any,
+    column: str,
+    frequency_hz: np.ndarray,
+    channels: np.ndarray,
+    hands: np.ndarray,
+    stations: np.ndarray,
 ) -> Iterator[dict[str, Any]]:
     def chosen(cube: np.ndarray) -> np.ndarray:
         cube = cube if channels.all() else cube[:, channels]
@@ -158,5 +163,7 @@ def _columns(
             "vis": vis.ravel(),
             "weight": weight.ravel(),
             "frequency_hz": np.tile(frequency_hz[channels], len(u_m)),
-            "time_mjd": (get("TIME") / 86400).repeat(channels.sum()),
+            "time_mjd": (get("TIME") / 86400).repeat(len(per_metre)),
+            "station1": stations[get("ANTENNA1")].repeat(len(per_metre)),
+            "station2": stations[get("ANTENNA2")].repeat(len(per_metre)),
         }

@@ -9,16 +9,21 @@ import numpy as np
 from astropy.coordinates import SkyCoord
 
 from scoreimg.errors import ScoreimgError, reading, reading_whole
-from scoreimg.memory import check_memory
 from scoreimg.options.reading import ReadingOptions
+from scoreimg.runtime.memory import check_memory
+from scoreimg.visibilities.copies import without_copies
 from scoreimg.visibilities.eht_csv import is_eht_csv, read_eht_csv
 from scoreimg.visibilities.measurement_set import RowChooser, read_measurement_set
 from scoreimg.visibilities.npz import read_npz
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import (
+    OBSERVATIONS_A_FILE,
+    WINDOWS_AN_OBSERVATION,
+    Target,
+    Visibilities,
+)
 from scoreimg.visibilities.text import read_text
 from scoreimg.visibilities.uvfits import read_uvfits
 
-WINDOWS_A_FILE = 1_000_000
 _MEMORY_A_BYTE = 5  # of a file that is read whole
 
 
@@ -48,8 +53,8 @@ def stream(
                         "image one source at a time"
                     )
             seen.setdefault(chunk.target, path)
-            window = np.zeros(len(chunk), int) if chunk.window is None else chunk.window
-            chunk = replace(chunk, window=window + number * WINDOWS_A_FILE)
+            first_window = number * OBSERVATIONS_A_FILE * WINDOWS_AN_OBSERVATION
+            chunk = replace(chunk, window=chunk.windows + first_window)
             if chunk.target.located:
                 chunk = chunk.centred_on(next(target for target in seen if target.located))
             yield chunk
@@ -58,7 +63,7 @@ def stream(
 def _usable_chunks(path: Path, options: ReadingOptions, share: float) -> Iterator[Visibilities]:
     usable, rng = 0, np.random.default_rng(0)
     for chunk in _chunks(path, options, lambda rows: rng.random(rows) < share):
-        chunk = _completed(chunk.without_junk(), options)
+        chunk = _completed(without_copies(chunk.without_junk()), options)
         usable += len(chunk)
         yield chunk
     if not usable and share == 1:

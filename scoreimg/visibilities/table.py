@@ -2,13 +2,16 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
+
+WINDOWS_AN_OBSERVATION, OBSERVATIONS_A_FILE = 1000, 1000
 
 
 @dataclass(frozen=True)
@@ -66,7 +69,7 @@ class Visibilities:
     """The name of each baseline's first station."""
     station2: np.ndarray | None = None
     window: np.ndarray | None = None
-    """A number for each spectral window of each observation, as their weights err differently."""
+    """A number for each spectral window of each observation of each file."""
     target: Target = field(default_factory=Target)
     dish_m: float | None = None
     dropped: int = 0
@@ -91,6 +94,27 @@ class Visibilities:
     def baseline(self) -> np.ndarray:
         """The length of each baseline, in wavelengths."""
         return np.sqrt(self.u * self.u + self.v * self.v)
+
+    @property
+    def windows(self) -> np.ndarray:
+        return np.zeros(len(self), int) if self.window is None else self.window
+
+    @property
+    def observation(self) -> np.ndarray:
+        """A number for each observation of each file."""
+        return self.windows // WINDOWS_AN_OBSERVATION
+
+    @cached_property
+    def stations(self) -> tuple[np.ndarray, np.ndarray]:
+        """The stations' names, sorted, and each row's two as places (2, row) among them.
+
+        A station with no name is at −1.
+        """
+        if self.station1 is None or self.station2 is None:
+            return np.empty(0, str), np.full((2, len(self)), -1)
+        both = np.array([self.station1, self.station2])
+        names = np.setdiff1d(both, [""])
+        return names, np.where(both == "", -1, np.searchsorted(names, both))
 
     @property
     def power(self) -> float:
@@ -119,14 +143,19 @@ class Visibilities:
 
     def centred_on(self, target: Target) -> Self:
         """The same sky, about a nearby phase centre."""
+        if not any(self.target.offset_rad(target)):
+            return self
+        return replace(self, vis=self.vis * self.turn_to(target), target=target)
+
+    def turn_to(self, target: Target) -> np.ndarray | float:
+        """What multiplies each visibility when the phase centre moves to `target`."""
         east, north = self.target.offset_rad(target)
         if not (east or north):
-            return self
+            return 1.0
         cycles = self.u * east + self.v * north
         # Single precision is enough within one cycle, and its sine is many times faster.
         angle = (2 * np.pi * (np.rint(cycles) - cycles)).astype(np.float32)
-        turn = np.cos(angle) + 1j * np.sin(angle)
-        return replace(self, vis=self.vis * turn, target=target)
+        return np.cos(angle) + 1j * np.sin(angle)
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
@@ -139,3 +168,11 @@ class Visibilities:
             dish_m=next((part.dish_m for part in parts if part.dish_m), None),
             dropped=sum(part.dropped for part in parts),
         )
+
+
+def station_labels(names: Sequence[str], numbers: Iterable[int]) -> list[str]:
+    """An antenna table's names, with the number added to any that does not tell them apart."""
+    return [
+        name if name and names.count(name) == 1 else f"{name}#{number}"
+        for name, number in zip(names, numbers, strict=True)
+    ]

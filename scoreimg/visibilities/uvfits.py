@@ -7,10 +7,10 @@ from astropy.io import fits
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.visibilities.hands import stokes_i
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import WINDOWS_AN_OBSERVATION, Target, Visibilities, station_labels
 
 _STOKES_I, _PARALLEL_HANDS = 1, (-1, -2, -5, -6)
-_MJD_ZERO = 2_400_000.5
+MJD_ZERO = 2_400_000.5
 
 
 def read_uvfits(path: Path) -> Visibilities:
@@ -21,10 +21,10 @@ def read_uvfits(path: Path) -> Visibilities:
         groups, target = file[0].data, _target(file)
         vis, weight = _stokes_i(file[0])
         frequency_hz = _frequencies(file, vis.shape)
-        station1, station2 = _stations(file)
+        station1, station2, subarray = _stations(file)
         dish_m = _dish_m(file)
         # astropy applies PSCAL and PZERO, and adds up the two halves of a date.
-        time_mjd = groups.par("DATE").astype(float) - _MJD_ZERO
+        time_mjd = groups.par("DATE").astype(float) - MJD_ZERO
         u_s, v_s = (_light_seconds(groups, name) for name in ("UU", "VV"))
 
     def spread(column: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ def read_uvfits(path: Path) -> Visibilities:
         time_mjd=spread(time_mjd),
         station1=spread(station1),
         station2=spread(station2),
-        window=np.indices(vis.shape)[1].ravel(),
+        window=np.indices(vis.shape)[1].ravel() + WINDOWS_AN_OBSERVATION * spread(subarray - 1),
         target=target,
         dish_m=dish_m,
     )
@@ -110,7 +110,7 @@ def _frequencies(file: fits.HDUList, shape: tuple[int, ...]) -> np.ndarray:
     return np.broadcast_to(frequency_hz, shape).ravel()
 
 
-def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray]:
+def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     groups = file[0].data
     if "BASELINE" in groups.parnames:
         baseline = groups.par("BASELINE").astype(float)
@@ -124,12 +124,13 @@ def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray]:
     names = {}
     for table in (hdu for hdu in file if hdu.name == "AIPS AN"):
         listed = [str(name).partition("\0")[0].strip() for name in table.data["ANNAME"]]
-        for number, name in zip(table.data["NOSTA"], listed, strict=True):
-            names[table.ver, number] = name if listed.count(name) == 1 else f"{name}#{number}"
+        listing = table.data["NOSTA"]
+        for number, name in zip(listing, station_labels(listed, listing), strict=True):
+            names[table.ver, number] = name
     keys, index = np.unique(subarray * 4096 + numbers, return_inverse=True)
     labels = np.array([names.get(divmod(key, 4096), f"#{key % 4096}") for key in keys])
     station1, station2 = labels[index.reshape(2, -1)]
-    return station1, station2
+    return station1, station2, subarray
 
 
 def _target(file: fits.HDUList) -> Target:

@@ -7,7 +7,7 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 
 from scoreimg.errors import ScoreimgError, reading
-from scoreimg.files import check_fingerprint, staged
+from scoreimg.runtime.files import check_fingerprint, staged
 from scoreimg.vlbi.fit import Progress
 
 _FORMAT = "scoreimg movie checkpoint 1"

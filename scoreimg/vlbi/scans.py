@@ -22,12 +22,11 @@ def columns(vis: Visibilities) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     if vis.time_mjd is None or vis.station1 is None or vis.station2 is None:
         raise ScoreimgError(
             "closures need the time and the two stations of each visibility, and these data "
-            "have none; give UVFITS or EHT CSV files"
+            "have none; give UVFITS, Measurement Sets or EHT CSV files"
         )
     if vis.frequency_hz is None:
         raise ScoreimgError("a movie needs the frequency of each visibility")
-    stations = np.unique([vis.station1, vis.station2], return_inverse=True)[1]
-    return vis.time_mjd, vis.frequency_hz, stations.reshape(2, -1)
+    return vis.time_mjd, vis.frequency_hz, vis.stations[1]
 
 
 def split_by(*labels: np.ndarray) -> list[np.ndarray]:

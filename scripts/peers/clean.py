@@ -8,6 +8,7 @@ import math
 import os
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -28,7 +29,7 @@ _ALMA_XYZ = np.array([2225142.0, -5440307.0, -2481029.0])
 
 
 def write_measurement_set(path: Path, vis: Visibilities) -> None:
-    """One channel and two hands, with w = 0."""
+    """One channel and two hands, with w = 0. A bare table gets made-up antennas and times."""
 
     def fill(name: str, rows: int = 1, **columns: object) -> None:
         with tables.table(str(path / name), readonly=False, ack=False) as table:
@@ -39,7 +40,10 @@ def write_measurement_set(path: Path, vis: Visibilities) -> None:
 
     first, second = np.triu_indices(_ANTENNAS, 1)
     dump, baseline = np.divmod(np.arange(len(vis)), len(first))
-    seconds, hands = 58000 * 86400.0 + 6 * dump, np.ones((1, 2))
+    first, second, seconds = first[baseline], second[baseline], 58000 * 86400.0 + 6 * dump
+    if vis.station1 is not None:
+        (first, second), seconds = vis.stations[1], 86400 * vis.time_mjd
+    hands = np.ones((1, 2))
     data = tables.makearrcoldesc("DATA", 0j, shape=[1, 2], valuetype="complex")
     with tables.default_ms(str(path), tables.maketabdesc([data])) as main:
         main.addrows(len(vis))
@@ -49,11 +53,12 @@ def write_measurement_set(path: Path, vis: Visibilities) -> None:
             "FLAG": np.zeros((len(vis), 1, 2), bool),
             "WEIGHT": vis.weight[:, None] * hands / 2,
             "SIGMA": (vis.weight[:, None] * hands / 2) ** -0.5,
-            "ANTENNA1": first[baseline],
-            "ANTENNA2": second[baseline],
+            "ANTENNA1": first,
+            "ANTENNA2": second,
             "TIME": seconds,
             "TIME_CENTROID": seconds,
             "INTERVAL": np.full(len(vis), 6.0),
+            "EXPOSURE": np.full(len(vis), 6.0),
             "STATE_ID": np.full(len(vis), -1),
         }.items():
             main.putcol(column, values)
@@ -96,10 +101,12 @@ def write_measurement_set(path: Path, vis: Visibilities) -> None:
     )
     place = np.radians([[240.0, -30.0]])
     fill("FIELD", NAME="source", PHASE_DIR=place, DELAY_DIR=place, REFERENCE_DIR=place)
-    fill("OBSERVATION", TELESCOPE_NAME="ALMA", TIME_RANGE=seconds[[0, -1]])
+    fill("OBSERVATION", TELESCOPE_NAME="ALMA", TIME_RANGE=np.array([seconds.min(), seconds.max()]))
 
 
-def tclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Path) -> list[str]:
+def tclean_command(
+    ms: Path, sky: Sky, noise_jy: float, robust: float, name: Path, job: str = "tclean_job.py"
+) -> list[str]:
     middle = sky.size // 2
     arguments = {
         "vis": str(ms),
@@ -117,8 +124,7 @@ def tclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Pat
         "threshold": f"{2 * noise_jy}Jy",
         "pblimit": -1,
     }
-    job = Path(__file__).with_name("tclean_job.py")
-    return [os.environ["CASA_PYTHON"], str(job), json.dumps(arguments)]
+    return [os.environ["CASA_PYTHON"], str(Path(__file__).with_name(job)), json.dumps(arguments)]
 
 
 def wsclean_command(ms: Path, sky: Sky, noise_jy: float, robust: float, name: Path) -> list[str]:
@@ -160,3 +166,14 @@ def clean_images(
             yield restored.squeeze() * (header["CDELT2"] ** 2 / beam)
             model = fits.getdata(f"{name}-model.fits").squeeze().astype(float)
             yield from (ndimage.gaussian_filter(model, blur) for blur in _BLUR_PIXELS)
+
+
+def self_calibrated(vis: Visibilities, sky: Sky) -> Visibilities:
+    """After CASA's self-calibration, by `selfcal_job.py`."""
+    with TemporaryDirectory() as scratch:
+        write_measurement_set(ms := Path(scratch, "data.ms"), vis)
+        noise_jy = 1.15 * vis.weight.sum() ** -0.5
+        command = tclean_command(ms, sky, noise_jy, 0.5, Path(scratch, "pass"), "selfcal_job.py")
+        subprocess.run(command, cwd=scratch, check=True, stdout=subprocess.DEVNULL)
+        with tables.table(str(ms), ack=False) as main:
+            return replace(vis, vis=main.getcol("CORRECTED_DATA").mean((1, 2)).astype(complex))

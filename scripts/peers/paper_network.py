@@ -5,7 +5,7 @@ import time
 import torch
 from score_models import NCSNpp
 
-from scoreimg.hardware import best_device
+from scoreimg.runtime.hardware import best_device
 
 CALLS = 4000
 

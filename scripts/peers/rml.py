@@ -8,8 +8,9 @@ import torch
 from mpol import losses
 from mpol.coordinates import GridCoords
 from mpol.images import BaseCube, HannConvCube
+from skies import in_units_of
 
-from scoreimg.posterior.likelihood import Likelihood
+from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.sky import ARCSEC, Sky
 from scoreimg.visibilities.table import Visibilities
@@ -28,14 +29,14 @@ _SMOOTHING, _FURTHER = (16, 4, 2, 1, 0.5, 0.25, 0.06), (0.003, 0.03, 0.3)
 
 def mpol_image(vis: Visibilities, sky: Sky) -> np.ndarray:
     """Weaken TSV, and TV, while the held-out χ² falls; then try entropy and sparsity on top."""
-    whole = Likelihood.of([vis], sky)
+    whole = Quadratic.of([vis], sky)
     estimate, peak = ridge_estimate(whole)
     cells = np.unique(np.rint((vis.u + 1j * vis.v) * 4 * sky.field_rad), return_inverse=True)[1]
     fold = np.random.default_rng(0).integers(_FOLDS, size=cells.max() + 1)[cells]
     fold[vis.baseline * sky.field_rad < 4] = -1  # No fit can do without the shortest baselines.
     splits = [
         [
-            Likelihood.of([vis[rows]], sky).in_units_of(_UNIT * peak)
+            Quadratic.of([in_units_of(vis[rows], _UNIT * peak)], sky)
             for rows in (fold != k, fold == k)
         ]
         for k in range(_FOLDS)
@@ -62,12 +63,12 @@ def mpol_image(vis: Visibilities, sky: Sky) -> np.ndarray:
     for name in ("entropy", "sparsity"):
         best = descended(best, best[1], name, _FURTHER)
     print(f"MPoL's strengths: {best[1]}")
-    likelihood, base = whole.in_units_of(_UNIT * peak), best[2][0]
-    return _fit(likelihood, sky, best[1], base, 3 * _STEPS)[1][0].numpy() * (_UNIT * peak)
+    quadratic, base = Quadratic.of([in_units_of(vis, _UNIT * peak)], sky), best[2][0]
+    return _fit(quadratic, sky, best[1], base, 3 * _STEPS)[1][0].numpy() * (_UNIT * peak)
 
 
 def _fit(
-    likelihood: Likelihood, sky: Sky, strengths: dict, start: torch.Tensor, steps: int = _STEPS
+    quadratic: Quadratic, sky: Sky, strengths: dict, start: torch.Tensor, steps: int = _STEPS
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """The parameters, and their image."""
     coords = GridCoords(cell_size=sky.pixel_rad / ARCSEC, npix=sky.size)
@@ -84,9 +85,9 @@ def _fit(
         optimiser.zero_grad()
         cube = image()
         penalty = sum(strength * _PENALTIES[name](cube) for name, strength in strengths.items())
-        penalty, blurred = penalty * likelihood.total_weight**0.5, likelihood.hessian(cube.detach())
-        ((cube * (blurred - likelihood.b)).sum() + penalty).backward()
-        return ((cube * (blurred / 2 - likelihood.b)).sum() + penalty).detach() + likelihood.c / 2
+        penalty, blurred = penalty * quadratic.total_weight**0.5, quadratic.hessian(cube.detach())
+        ((cube * (blurred - quadratic.b)).sum() + penalty).backward()
+        return ((cube * (blurred / 2 - quadratic.b)).sum() + penalty).detach() + quadratic.c / 2
 
     optimiser.step(cost)
     return base.base_cube.detach(), image().detach()

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from astropy.io import fits
 
-from scoreimg import memory
+from scoreimg.runtime import memory
 from tests.cli.running import QUICK, assert_refused, run
 
 

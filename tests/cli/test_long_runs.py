@@ -12,9 +12,9 @@ import pytest
 from astropy.io import fits
 
 import scoreimg
-from scoreimg.hardware import best_device, has_fast_bfloat16
-from scoreimg.journal import Journal
 from scoreimg.pipelines import image
+from scoreimg.runtime.hardware import best_device, has_fast_bfloat16
+from scoreimg.runtime.journal import Journal
 from tests.cli.running import QUICK, assert_refused, run
 from tests.torchrun import in_two_processes, needs_two_devices
 

@@ -34,8 +34,8 @@ def imaged(tmp_path_factory):
 
 def test_all_rows_count_though_few_are_held(imaged):
     plan = imaged[0].plan
-    assert len(plan.vis) <= 15_000
-    assert plan.likelihood.count == 2 * 24_000
+    assert len(plan.observation.preview) <= 15_000
+    assert plan.summary()["visibilities"] == 24_000
     assert plan.noise.scale == pytest.approx(0.02, rel=0.03)
 
 

@@ -3,7 +3,7 @@ import pytest
 from astropy.io import fits
 
 import scoreimg
-from scoreimg.visibilities.simulate import track
+from scoreimg.instrument.arrays import track
 from tests.truths import MAS, fourier_matrix, gaussian_source
 
 

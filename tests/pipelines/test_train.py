@@ -4,10 +4,10 @@ import pytest
 import torch
 
 import scoreimg
-from scoreimg import hardware
 from scoreimg.pipelines import train
 from scoreimg.priors.disks import random_disk
 from scoreimg.priors.store import load_prior
+from scoreimg.runtime import hardware
 from scoreimg.training import trainer
 from tests import first_gradient
 from tests.hd142527 import assert_is_the_horseshoe

@@ -3,21 +3,22 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from scoreimg import Sky
-from scoreimg.options.imaging import PlanOptions
-from scoreimg.planning.grid import choose_grid
-from scoreimg.planning.noise import estimate_noise
-from scoreimg.planning.plan import make_plan
+import scoreimg
+from scoreimg.planning.grid import choose_field
 from tests.truths import MAS, blob_observation, gaussian_source
 
-SKY = Sky(64, 15 * MAS)
+GRID = {"pixel": "15mas", "size": 64}
+
+
+def estimate_noise(vis):
+    return scoreimg.inspect(vis, **GRID).noise
 
 
 @pytest.mark.parametrize("noise", [3e-3, 1e-6])
 @pytest.mark.parametrize("wrong_by", [0.29, 2.0, 1000])
 def test_noise_is_found_within_3_percent_whatever_the_weights_say(wrong_by, noise):
     vis = blob_observation(noise=noise)
-    found = estimate_noise(replace(vis, weight=vis.weight * wrong_by**2), SKY)
+    found = estimate_noise(replace(vis, weight=vis.weight * wrong_by**2))
     assert found.scale == pytest.approx(wrong_by, rel=0.03)
     assert not found.by_baseline
 
@@ -25,20 +26,20 @@ def test_noise_is_found_within_3_percent_whatever_the_weights_say(wrong_by, nois
 def test_noisier_short_baselines_get_less_weight():
     vis = blob_observation(count=20_000)
     claimed = replace(vis, weight=vis.weight * (1 + 2 * np.exp(-vis.baseline / 1e6)) ** 2)
-    repaired = estimate_noise(claimed, SKY).applied_to(claimed)
+    repaired = estimate_noise(claimed).applied_to(claimed)
     assert np.quantile(np.abs(np.sqrt(repaired.weight / vis.weight) - 1), 0.95) < 0.06
 
 
 def test_each_window_gets_its_own_noise():
     vis = blob_observation(count=20_000)
-    window = np.arange(len(vis)) % 3 * 1000
-    claimed = replace(vis, window=window, weight=vis.weight * (0.3 + window / 1000) ** 2)
-    repaired = estimate_noise(claimed, SKY).applied_to(claimed)
+    window = np.arange(len(vis)) % 3
+    claimed = replace(vis, window=window, weight=vis.weight * (0.3 + window) ** 2)
+    repaired = estimate_noise(claimed).applied_to(claimed)
     np.testing.assert_allclose(np.sqrt(repaired.weight / vis.weight), 1, atol=0.03)
 
 
 def test_weights_are_trusted_openly_when_data_are_too_few():
-    plan = make_plan(blob_observation(count=12), PlanOptions.of(pixel="15mas", size=64))
+    plan = scoreimg.inspect(blob_observation(count=12), **GRID)
     assert plan.noise.scale == 1
     assert "too few" in " ".join(plan.notes)
 
@@ -46,7 +47,7 @@ def test_weights_are_trusted_openly_when_data_are_too_few():
 def test_field_holds_a_bright_companion_and_pixels_resolve_the_longest_baseline():
     vis = blob_observation(count=20_000)
     vis = replace(vis, vis=vis.vis + gaussian_source(vis.u, vis.v, 2e-2, -1500, 300, 5))
-    sky = choose_grid(vis, None, None).sky
+    sky = choose_field(vis, None, None)[0].sky
     place = sky.wcs().wcs_world2pix([[0, 0], [360 - 1.5 / 3600, 0.3 / 3600]], 0)
     assert place.min() > 5 and place.max() < sky.size - 5
     assert sky.field_rad < 3000 * MAS
@@ -55,10 +56,10 @@ def test_field_holds_a_bright_companion_and_pixels_resolve_the_longest_baseline(
 
 def test_a_grid_that_misses_emission_or_resolution_is_flagged():
     vis = blob_observation(sigma_mas=200)
-    assert "times as wide" in choose_grid(vis, 5 * MAS, 64).notes[0]
-    assert "too coarse" in choose_grid(vis, 100 * MAS, 64).notes[0]
+    assert "times as wide" in choose_field(vis, 5 * MAS, 64)[1][0]
+    assert "too coarse" in choose_field(vis, 100 * MAS, 64)[1][0]
 
 
 def test_flux_scale_is_near_the_brightest_pixel():
-    plan = make_plan(blob_observation(), PlanOptions.of(pixel="15mas", size=64))
+    plan = scoreimg.inspect(blob_observation(), **GRID)
     assert plan.flux_scale_jy == pytest.approx(0.05 * 15**2 / (2 * np.pi * 40**2), rel=0.4)

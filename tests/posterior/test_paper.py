@@ -3,8 +3,8 @@ import torch
 
 from scoreimg import Sky, Visibilities
 from scoreimg.posterior.draw import draw
-from scoreimg.posterior.gridding import Gridded, grid
-from scoreimg.posterior.paper import PaperSampler
+from scoreimg.posterior.paper.gridding import Gridded, grid
+from scoreimg.posterior.paper.sampler import PaperSampler
 from scoreimg.priors.prior import GaussianPrior
 from tests.truths import MAS, annulus, dense_covariance, fourier_matrix, red_power, with_noise
 

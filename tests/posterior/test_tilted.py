@@ -7,8 +7,8 @@ import torch
 from scoreimg import ScoreimgError, Sky
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.guided import GuidedDenoiser
-from scoreimg.posterior.likelihood import Likelihood
-from scoreimg.posterior.sampler import TiltedSampler
+from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.sampler import DiffusionSampler
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
 from scoreimg.priors.diffusion import Noise
@@ -45,7 +45,7 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
     mean = 0.2 + covariance @ (weighted @ (vis.vis - 0.2 * matrix.sum(1))).real
 
     gaussian = GaussianPrior(torch.from_numpy(power), 0.2)
-    sampler = TiltedSampler(Likelihood.of([vis], sky), gaussian, device)
+    sampler = DiffusionSampler(Quadratic.of([vis], sky), 1.0, gaussian, device)
     samples = draw(sampler, range(count), size, 0, device).flatten(1).double().numpy()
 
     std, flux, flux_std = np.sqrt(covariance.diagonal()), samples.sum(1), np.sqrt(covariance.sum())
@@ -63,8 +63,8 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
 
 
 def test_a_sample_does_not_depend_on_its_batch(float32):
-    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
-    sampler = TiltedSampler(likelihood, load_prior("disks"), CPU, steps=16)
+    quadratic = Quadratic.of([blob_observation()], Sky(32, 20 * MAS))
+    sampler = DiffusionSampler(quadratic, 2e-3, load_prior("disks"), CPU, steps=16)
     together, alone = sampler(Noise(5, [0, 1, 2], 32, CPU)), sampler(Noise(5, [2], 32, CPU))
     assert (together[2] - alone[0]).std() < 0.02 * (together[2] - together[1]).std()
 
@@ -72,9 +72,11 @@ def test_a_sample_does_not_depend_on_its_batch(float32):
 @pytest.mark.parametrize("name", ["disks", "galaxies"])
 def test_a_level_never_waits_for_a_value_from_its_device(name):
     """Meta tensors hold no values, so asking for one raises, as does mixing in a CPU tensor."""
-    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
+    quadratic = Quadratic.of([blob_observation()], Sky(32, 20 * MAS))
     meta, prior = torch.device("meta"), load_prior(name)
-    denoise = (GuidedDenoiser if prior.guided else TiltedDenoiser)(prior, Systems(likelihood, meta))
+    denoise = (GuidedDenoiser if prior.guided else TiltedDenoiser)(
+        prior, Systems(quadratic, meta, flux=2e-3)
+    )
     with mock.patch.object(torch, "autocast", mock.MagicMock()):  # which knows no meta device
         mean = denoise(denoise(torch.empty(2, 32, 32, device=meta), 1.0), 0.5)
     assert (mean.device, mean.shape) == (meta, (2, 32, 32))
@@ -82,6 +84,6 @@ def test_a_level_never_waits_for_a_value_from_its_device(name):
 
 def test_a_diverging_prior_is_announced():
     broken = GaussianPrior(torch.full((32, 32), torch.nan))
-    likelihood = Likelihood.of([blob_observation()], Sky(32, 20 * MAS)).in_units_of(2e-3)
+    quadratic = Quadratic.of([blob_observation()], Sky(32, 20 * MAS))
     with pytest.raises(ScoreimgError, match="diverged"):
-        draw(TiltedSampler(likelihood, broken, CPU, steps=4), range(2), 32, 0, CPU)
+        draw(DiffusionSampler(quadratic, 2e-3, broken, CPU, steps=4), range(2), 32, 0, CPU)

@@ -100,14 +100,11 @@ def unpacked(archive, folder):
     return next(folder.glob("*.ms"))
 
 
-def test_real_set_holds_the_exported_rows_and_its_defect_is_named(real_data, tmp_path):
+def test_real_set_holds_the_exported_rows_and_not_their_7619_copies(real_data, tmp_path):
     ms = unpacked(real_data / "alma/hd142527/band9_raw.ms.tar.gz", tmp_path)
     raw, clean = scoreimg.read(ms), scoreimg.read(real_data / "alma/hd142527/band9.npz")
-    assert len(raw) == len(clean) + 7619
-    assert np.isin(clean.u.round(1), raw.u.round(1)).mean() > 0.99
-    plan = scoreimg.inspect(ms)
-    assert plan.noise.scale == pytest.approx(4.9, abs=0.1)
-    assert "7619 rows repeat" in " ".join(plan.notes)
+    np.testing.assert_allclose(np.sort(raw.u), np.sort(clean.u), atol=0.1)
+    assert raw.dropped == scoreimg.read(real_data / "alma/hd142527/band9.uvfits").dropped
 
 
 def test_real_set_with_unused_setups_opens(real_data, tmp_path):

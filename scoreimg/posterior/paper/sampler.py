@@ -9,7 +9,7 @@ import math
 import torch
 from torch import Tensor
 
-from scoreimg.posterior.gridding import Gridded
+from scoreimg.posterior.paper.gridding import Gridded
 from scoreimg.priors.diffusion import Noise, Tick
 from scoreimg.priors.prior import Prior, score
 

@@ -8,6 +8,7 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
 from typing import IO
@@ -16,8 +17,8 @@ import numpy as np
 import torch
 
 from scoreimg.errors import check_format, reading
-from scoreimg.files import check_fingerprint, check_writable, resumed, staged
-from scoreimg.memory import check_memory
+from scoreimg.runtime.files import check_fingerprint, check_writable, resumed, staged
+from scoreimg.runtime.memory import check_memory
 from scoreimg.workers import Pulse, this_worker
 
 JOURNAL_FORMAT = 1
@@ -119,6 +120,11 @@ class Journal:
                     row[:] = np.frombuffer(file.read(row.nbytes), base)
                 parts.append(function(strip))
         return np.concatenate(parts).reshape(self.record.shape)
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        """Of all the records, once they are complete."""
+        return self.reduced(lambda strip: strip.mean(0))
 
     def _offset(self, index: int) -> int:
         return _HEADER_BYTES + index * self.record.itemsize

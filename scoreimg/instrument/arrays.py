@@ -1,17 +1,18 @@
-"""Observe an image with a real or an invented array."""
+"""The coverage of a real or an invented array."""
 
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from numpy.random import Generator
+from scipy.constants import speed_of_light
 
 from scoreimg.errors import ScoreimgError, reading
-from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
 
 _ALMA_LATITUDE = np.radians(-23.03)
+_TRANSIT_MJD = 60_000.25
+_CHANNEL_HZ = 15.625e6  # of ALMA's continuum windows
 
 
 def random_antennas(
@@ -51,19 +52,37 @@ def track(
     dec = np.radians(dec_deg)
     u = meridian * np.sin(angle) + east * np.cos(angle)
     v = (east * np.sin(angle) - meridian * np.cos(angle)) * np.sin(dec) + pole * np.cos(dec)
-    return Visibilities(u.ravel(), v.ravel(), np.zeros(u.size, complex), np.ones(u.size))
+    names = np.array([f"A{number:02}" for number in range(1, 1 + len(antennas))])
+    return Visibilities(
+        u.ravel(),
+        v.ravel(),
+        np.zeros(u.size, complex),
+        np.ones(u.size),
+        np.full(u.size, speed_of_light / wavelength_m),
+        (_TRANSIT_MJD + angle / (2 * np.pi)).repeat(len(first)),
+        np.tile(names[first], len(angle)),
+        np.tile(names[second], len(angle)),
+    )
+
+
+def repeated(vis: Visibilities, executions: int) -> Visibilities:
+    """A `track` that is run again on the following days."""
+    day, rows = np.divmod(np.arange(executions * len(vis)), len(vis))
+    assert vis.time_mjd is not None
+    return replace(vis[rows], time_mjd=vis.time_mjd[rows] + day)
+
+
+def in_channels(vis: Visibilities, count: int) -> Visibilities:
+    """A `track` with each row split into channels about its frequency."""
+    rows, channel = np.divmod(np.arange(count * len(vis)), count)
+    vis = vis[rows]
+    assert vis.frequency_hz is not None
+    stretch = 1 + (channel - (count - 1) / 2) * _CHANNEL_HZ / vis.frequency_hz
+    return replace(
+        vis, u=vis.u * stretch, v=vis.v * stretch, frequency_hz=vis.frequency_hz * stretch
+    )
 
 
 def with_depth(vis: Visibilities, noise_jy: float) -> Visibilities:
     """Scale the weights so that `noise_jy` is the error of a point source's flux."""
     return replace(vis, weight=vis.weight / (vis.weight.sum() * noise_jy**2))
-
-
-def observe(image: np.ndarray, sky: Sky, coverage: Visibilities, rng: Generator) -> Visibilities:
-    """`coverage` with the visibilities of `image`, and noise that matches the weights."""
-    clean = predict(image, sky, coverage.u, coverage.v)
-    return replace(coverage, vis=clean + thermal_noise(coverage.weight, rng))
-
-
-def thermal_noise(weight: np.ndarray, rng: Generator) -> np.ndarray:
-    return rng.standard_normal(2 * len(weight)).view(complex) / np.sqrt(weight)

@@ -3,9 +3,11 @@
 χ²(x) = xᵀHx − 2bᵀx + c, with H = Re(AᴴWA), b = Re(AᴴWy) and c = yᴴWy. H is a convolution with
 the naturally weighted dirty beam, exact on a grid of twice the size. H and b are kept as sums
 over bands of baseline length, so that a solver can weigh the bands anew without the data.
+
+Where there is a `Nuisance`, χ² is minimised over it, which for a linear one marginalises it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -15,8 +17,8 @@ import torch
 from torch import Tensor
 
 from scoreimg.cg import dot
+from scoreimg.posterior.nuisance import Nuisance
 from scoreimg.sky import Sky
-from scoreimg.visibilities.averaging import averaged
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project
 
@@ -25,37 +27,35 @@ FIRST_BAND_CYCLES = 7
 
 
 @dataclass(frozen=True, eq=False)
-class Likelihood:
+class Quadratic:
     beams: Tensor
     """Each band's kernel of H, (band, 2n, 2n), with zero offset at [n, n]."""
     images: Tensor
     """Each band's b, (band, n, n)."""
     c: float
     count: int
-    """The number of real data: two for each visibility."""
+    """The number of real data: two for each row."""
+    nuisance: Nuisance | None = None
 
     @classmethod
     def of(cls, chunks: Iterable[Visibilities], sky: Sky) -> Self:
         """One pass over the data, which need not fit in memory."""
         offsets = Sky(2 * sky.size, sky.pixel_rad)
-        edges = [FIRST_BAND_CYCLES << k for k in range(12) if FIRST_BAND_CYCLES << k < sky.size / 2]
-        beams = np.zeros((len(edges) + 1, offsets.size, offsets.size))
-        images = np.zeros((len(edges) + 1, sky.size, sky.size))
+        beams = np.zeros((band_count(sky), offsets.size, offsets.size))
+        images = np.zeros((band_count(sky), sky.size, sky.size))
         c, count = 0.0, 0
-
-        def counted(chunk: Visibilities) -> Visibilities:
-            nonlocal c, count
+        for chunk in chunks:
             c, count = c + chunk.power, count + 2 * len(chunk)
-            return chunk
-
-        for chunk in averaged(map(counted, chunks), sky.field_rad):
-            cycles = np.maximum(np.abs(chunk.u), np.abs(chunk.v)) * sky.field_rad
-            bands = np.digitize(cycles, edges)
-            for band in np.flatnonzero(np.bincount(bands)):
-                part = chunk[bands == band]
-                beams[band] += back_project(part.weight, offsets, part.u, part.v)
-                images[band] += back_project(part.weight * part.vis, sky, part.u, part.v)
+            for band, rows in by_band(chunk, sky):
+                u, v, weight = chunk.u[rows], chunk.v[rows], chunk.weight[rows]
+                beams[band] += back_project(weight, offsets, u, v)
+                images[band] += back_project(weight * chunk.vis[rows], sky, u, v)
         return cls(torch.from_numpy(beams), torch.from_numpy(images), c, count)
+
+    def __add__(self, other: Self) -> Self:
+        """That of both sets of data."""
+        sums = self.beams + other.beams, self.images + other.images
+        return type(self)(*sums, self.c + other.c, self.count + other.count)
 
     @property
     def size(self) -> int:
@@ -75,25 +75,48 @@ class Likelihood:
         """H's diagonal: the precision with which a point source's flux is known."""
         return float(self.beams[:, self.size, self.size].sum())
 
-    def in_units_of(self, flux: float) -> Self:
-        """The likelihood of images whose pixels count in units of `flux`."""
-        return replace(self, beams=self.beams * flux**2, images=self.images * flux)
-
     def to(self, device: torch.device) -> Self:
-        return replace(self, beams=self.beams.to(device), images=self.images.to(device))
+        nuisance = self.nuisance and self.nuisance.to(device)
+        return replace(
+            self, beams=self.beams.to(device), images=self.images.to(device), nuisance=nuisance
+        )
 
     def hessian(self, x: Tensor) -> Tensor:
-        """Hx for images (..., n, n)."""
+        """Hx for images (..., n, n), with any nuisance held fixed."""
         return convolve(x.to(self.b), self.spectra.sum(0))
 
     def chi2(self, images: Tensor) -> Tensor:
         """χ² per real datum for each of (batch, n, n); near 1 for a good fit."""
         parts = (dot(x, self.hessian(x) - 2 * self.b) for x in images.to(self.b).split(4))
-        return (torch.cat(list(parts)).flatten() + self.c) / self.count
+        chi2 = torch.cat(list(parts)).flatten() + self.c
+        if self.nuisance:
+            chi2 -= self.nuisance.best(images).square().sum(1)
+        return chi2 / self.count
 
     def dirty_image(self, model: Tensor | None = None) -> Tensor:
         """The naturally weighted image of the data, less a model, in flux per dirty beam."""
-        return (self.b if model is None else self.b - self.hessian(model)) / self.total_weight
+        if model is None:
+            return self.b / self.total_weight
+        left = self.b - self.hessian(model)
+        if self.nuisance:
+            left -= self.nuisance.image_of(self.nuisance.best(model[None]))[0]
+        return left / self.total_weight
+
+
+def band_count(sky: Sky) -> int:
+    return 1 + sum(FIRST_BAND_CYCLES << k < sky.size / 2 for k in range(12))
+
+
+def cycles_of(rows: Visibilities, sky: Sky) -> np.ndarray:
+    """Across the field, along whichever axis has more."""
+    return np.maximum(np.abs(rows.u), np.abs(rows.v)) * sky.field_rad
+
+
+def by_band(rows: Visibilities, sky: Sky) -> Iterator[tuple[int, np.ndarray]]:
+    """Each band that holds any of the rows, and which those are."""
+    bands = np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+    for band in np.flatnonzero(np.bincount(bands)).tolist():
+        yield band, np.flatnonzero(bands == band)
 
 
 def convolve(x: Tensor, spectrum: Tensor) -> Tensor:

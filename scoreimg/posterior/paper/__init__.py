@@ -1,0 +1,1 @@
+"""The gridding and the sampler of Dia et al., kept as the baseline."""

@@ -1,0 +1,81 @@
+"""Every setting that imaging takes from the data."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from scoreimg.instrument.field import LEAST_GAIN, Field
+from scoreimg.instrument.model import Instrument
+from scoreimg.instrument.noise import NoiseModel
+from scoreimg.planning.observation import Observation
+from scoreimg.products.gains import gain_note, widths_summary
+from scoreimg.sky import ARCSEC, MAS, Sky
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    observation: Observation
+    field: Field
+    instrument: Instrument
+    counts: Counter[str]
+    """Of rows, outliers and wild weights."""
+    noise_jy: float
+    """Of a point source's flux."""
+    flux_scale_jy: float
+    remarks: list[str]
+
+    @property
+    def sky(self) -> Sky:
+        return self.field.sky
+
+    @property
+    def noise(self) -> NoiseModel:
+        return self.instrument.noise
+
+    @cached_property
+    def primary_beam(self) -> np.ndarray | float:
+        vis = self.observation.preview
+        return self.field.primary_beam(vis.target, vis.dish_m, self.instrument.frequency_hz)
+
+    @property
+    def notes(self) -> list[str]:
+        notes = list(self.remarks)
+        if gains := self.instrument.gains:
+            notes.append(gain_note(gains))
+        if count := self.counts["wild_weights"]:
+            notes.append(f"{count} weights far above the others were replaced by the usual one.")
+        if count := self.counts["outliers"]:
+            notes.append(f"{count} outliers were down-weighted.")
+        if factor := max(self.noise.correlated.values(), default=0):
+            notes.append(
+                f"Neighbouring channels are correlated, as by Hanning smoothing, which raises the "
+                f"image's noise up to {factor:.2f} times. The error bars include that."
+            )
+        if np.min(self.primary_beam) <= np.float32(LEAST_GAIN):
+            notes.append(f"The primary beam is corrected only down to a gain of {LEAST_GAIN}.")
+        return notes
+
+    def summary(self) -> dict[str, Any]:
+        vis = self.noise.applied_to(self.observation.preview)
+        return {
+            "target": str(vis.target),
+            "visibilities": self.counts["rows"],
+            "dropped_rows": self.observation.dropped,
+            "outliers": self.counts["outliers"],
+            "wild_weights": self.counts["wild_weights"],
+            "baselines_klambda": [vis.baseline.min() / 1e3, vis.baseline.max() / 1e3],
+            "frequency_hz": self.instrument.frequency_hz,
+            "dish_m": vis.dish_m,
+            "size": self.sky.size,
+            "pixel_mas": self.sky.pixel_rad / MAS,
+            "field_arcsec": self.sky.field_rad / ARCSEC,
+            # The ALMA Technical Handbook's rule.
+            "largest_recoverable_scale_arcsec": 0.983 / vis.baseline_quantile([0.05])[0] / ARCSEC,
+            "flux_scale_jy": self.flux_scale_jy,
+            **self.noise.summary(),
+            "point_source_noise_jy": self.noise_jy,
+            "gains": widths_summary(gains) if (gains := self.instrument.gains) else {},
+        }

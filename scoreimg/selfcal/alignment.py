@@ -1,0 +1,33 @@
+"""A coarse search for executions that lie too far apart for Newton's method."""
+
+import numpy as np
+
+from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.ridge import ridge_estimate
+from scoreimg.sky import Sky
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.transform import back_project, predict
+
+_GAINED_CHI2 = 50.0  # which a shift must gain, far beyond what noise gives anywhere in a field
+
+
+def offsets_of(rows: Visibilities, execution: np.ndarray, sky: Sky) -> np.ndarray:
+    """East and North (execution, 2), in radians, of the sky in each execution.
+
+    Each is matched to an image of those before it, from the shortest baselines up, since short
+    ones are what all executions share.
+    """
+    reach = np.bincount(execution, rows.weight * rows.baseline) / np.bincount(
+        execution, rows.weight
+    )
+    first, *others = np.argsort(reach)
+    offsets, aligned = np.zeros((len(reach), 2)), Quadratic.of([rows[execution == first]], sky)
+    for each in others:
+        own = rows[execution == each]
+        model = predict(ridge_estimate(aligned).image, sky, own.u, own.v)
+        match = back_project(own.weight * model.conj() * own.vis, sky, own.u, own.v)
+        row, column = np.unravel_index(match.argmax(), match.shape)
+        if 2 * (match[row, column] - match[sky.size // 2, sky.size // 2]) > _GAINED_CHI2:
+            offsets[each] = sky.east_rad[column], sky.north_rad[row]
+        aligned += Quadratic.of([own.centred_on(own.target.moved(*offsets[each]))], sky)
+    return offsets

@@ -1,0 +1,91 @@
+"""The combinations of gains that the sky can mimic.
+
+They are the top eigenvectors of G⁻¹U(H + I/τ²)⁻¹Uᵀ. Each eigenvalue is the share of a mode's
+information that a sky of white pixels τ takes. The other modes may stay at their best values.
+"""
+
+import math
+
+import numpy as np
+import torch
+
+from scoreimg.posterior.solver import System
+from scoreimg.selfcal.solver import GainSolver
+from scoreimg.sky import Sky
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.transform import back_project, predict
+
+_LEAST_SHARE = 0.12
+_PROBES, _TRIED_A_SHARE, _MOST_TRIED = 16, 2.2, 768
+_VALUES_AT_ONCE = 2**19
+_TOLERANCE = 1e-2
+
+
+class ModeSearch:
+    """Subspace iteration, which takes a step whenever the gains have moved."""
+
+    def __init__(self, solver: GainSolver) -> None:
+        self.solver, self._rng = solver, np.random.default_rng(1)
+        self.modes = np.zeros((len(solver.gains.values), 0), complex)
+        """(term, mode)."""
+        self.shares = np.zeros(0)
+
+    def step(self, rows: Visibilities, model: np.ndarray, sky: Sky, system: System) -> None:
+        """Nyström's approximation, from the modes at hand and draws of the gains' errors.
+
+        `rows` measure the image's transform, `model` is the whole sky's, and `system` has s = τ².
+        """
+        solver = self.solver
+
+        def mimicked(values: np.ndarray) -> np.ndarray:
+            """U(H + I/τ²)⁻¹Uᵀ."""
+            pulls = np.empty_like(values)
+            for some in batches(values.shape[1], max(len(rows), sky.size**2)):
+                moved = solver.times(values[:, some]).T * (rows.weight * model)
+                dirty = back_project(moved, sky, rows.u, rows.v, _TOLERANCE)
+                mimic = system.guess(torch.from_numpy(dirty).float()).numpy()
+                seen = predict(mimic, sky, rows.u, rows.v, _TOLERANCE)
+                seen *= system.s * rows.weight * model.conj()
+                pulls[:, some] = solver.transposed(seen.T)
+            return pulls
+
+        # A draw's product is the sum of all the shares, which says how many modes to try.
+        probes = solver.errors(_PROBES, self._rng)
+        pulls = mimicked(probes)
+        total = inner(probes, pulls).trace() / _PROBES
+        count = min(_MOST_TRIED, math.ceil(_TRIED_A_SHARE * total))
+        kept = self.modes[:, :count]
+        others = np.hstack([kept, solver.errors(count - kept.shape[1], self._rng)])
+        tried, pulls = np.hstack([probes, others]), np.hstack([pulls, mimicked(others)])
+        overlap = inner(tried, pulls)
+        values, basis = _eigh((overlap + overlap.T) / 2)
+        # Below this, the transforms' errors would pass for modes.
+        real = values > 1e-3 * _LEAST_SHARE + 1e-4 * values[-1]
+        basis = basis[:, real] / np.sqrt(values[real])
+        moved = solver.covariance(pulls)
+        shares, mixes = _eigh(basis.T @ inner(pulls, moved) @ basis)
+        chosen = np.flatnonzero(shares > _LEAST_SHARE)[::-1]
+        self.shares = shares[chosen]
+        self.modes = mixed(moved, basis @ mixes[:, chosen] / np.sqrt(self.shares))
+
+
+def inner(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """Of the columns, with amplitudes and phases as separate real numbers."""
+    parts = ((a.real, b.real), (a.imag, b.imag))
+    return sum(torch.tensor(x).T @ torch.tensor(y) for x, y in parts).numpy()  # type: ignore[union-attr]
+
+
+def mixed(columns: np.ndarray, mix: np.ndarray) -> np.ndarray:
+    """columns @ mix, for a real `mix`."""
+    return torch.complex(
+        *(torch.tensor(x) @ torch.tensor(mix) for x in (columns.real, columns.imag))
+    ).numpy()
+
+
+def batches(count: int, values_each: int) -> list[slice]:
+    step = max(2, _VALUES_AT_ONCE // values_each)
+    return [slice(start, start + step) for start in range(0, count, step)]
+
+
+def _eigh(matrix: np.ndarray) -> list[np.ndarray]:
+    return [each.numpy() for each in torch.linalg.eigh(torch.from_numpy(matrix))]

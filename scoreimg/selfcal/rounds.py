@@ -1,0 +1,176 @@
+"""Image and solve for gains, round after round, until the two agree.
+
+Solving for each in turn would lock the first image's errors into the gains. So every image is
+drawn with the gains marginalised about their latest values, and can move them.
+"""
+
+import logging
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from scoreimg.instrument.field import Field
+from scoreimg.instrument.gain_terms import AMPLITUDE, BASELINE, EXECUTION, PHASE
+from scoreimg.instrument.model import Instrument
+from scoreimg.planning.noise import Measured, described, measure_noise, refitted
+from scoreimg.planning.observation import Observation
+from scoreimg.planning.reduction import condensed
+from scoreimg.posterior.draw import draw
+from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.ridge import ridge_estimate
+from scoreimg.posterior.sampler import DiffusionSampler
+from scoreimg.posterior.solver import Systems
+from scoreimg.priors.prior import LearnedPrior
+from scoreimg.selfcal.alignment import offsets_of
+from scoreimg.selfcal.linearised import linearised
+from scoreimg.selfcal.modes import ModeSearch
+from scoreimg.selfcal.samples import GainSamples
+from scoreimg.selfcal.solver import GainSolver
+from scoreimg.workers import Pulse, this_worker
+
+log = logging.getLogger(__name__)
+
+_MOST_ROUNDS = 10
+_DRAFTS, _DRAFT_SPACING = 2, 2.0  # samples a round, and their levels' step over the default
+_DRAFT_SEED = 2**63  # beyond any user's
+_ROUGH_PHASE = 0.2  # radians; while a round moves the phases by more, amplitudes wait
+_REPLANNED_AFTER, _WORTH_REPLANNING = (2, 4), 0.05  # rounds; the rms change of the log gains
+_NEGLECTED_CHI2 = 10.0
+_SETTLED_NOISE, _SETTLED_WIDTH = 0.97, 1.25  # the least and the most that a round may scale them by
+_TAU = 0.1  # of the peak: how free the sky is taken to be, in choosing the modes
+
+
+class SelfCalibration:
+    """The state of the rounds. `field` and `instrument` are always the latest."""
+
+    def __init__(
+        self, observation: Observation, field: Field, instrument: Instrument, image: np.ndarray
+    ) -> None:
+        """`image` is a first one, to judge outliers by."""
+        self.observation, self.field, self.instrument = observation, field, instrument
+        schedule = observation.schedule
+        rows = condensed(observation.chunks(), field, instrument.noise, schedule)
+        self.solver = GainSolver(rows, schedule)
+        self.search = ModeSearch(self.solver)
+        self.drafts, self.rounds = image[None], 0
+        self.models = instrument.ideal(field, self.drafts, rows)
+        """Of the drafts."""
+        self.solver.weigh(instrument.noise, self.models[0])
+        if schedule.executions > 1:
+            rows = instrument.of_image(field, self.solver.calibrated)
+            execution = schedule.execution[schedule.intervals(rows)]
+            self.solver.shift(offsets_of(rows, execution, field.sky))
+            self.solver.pin()
+
+    @property
+    def needed(self) -> bool:
+        """Whether any gain is free."""
+        found = self.solver.gains.widths[:, :EXECUTION].any()
+        return bool(found) or self.observation.schedule.executions > 1
+
+    def run(self, prior: LearnedPrior, replan: Callable[[Instrument], Field]) -> None:
+        """`replan` chooses the field anew, as calibration brings faint emission out."""
+        planned = np.zeros_like(self.solver.log)
+        while self.rounds < _MOST_ROUNDS:
+            if self.rounds in _REPLANNED_AFTER and self._moved(planned)[0] > _WORTH_REPLANNING:
+                self.field, planned = replan(self.instrument), self.solver.log
+            if self._round(prior) or not self.needed:
+                return
+
+    def measured(self) -> Measured:
+        """The noise that is left. A free image says whether any excess is the drafts' own."""
+        image = self.drafts.mean(0)
+        noise = described(self.observation, self.field, self.instrument, image, 2.0)
+        if noise.thermal == 1:
+            return Measured(noise, image)
+        return measure_noise(self.observation, self.field, self.instrument)
+
+    def settle(self, instrument: Instrument) -> Instrument:
+        """Solve once more, with the noise that was measured at last."""
+        self.solver.weigh(instrument.noise, self.models.mean(0))
+        self.solver.solve(self.models, {})
+        self.models *= self.solver.pin()
+        self.instrument = replace(instrument, gains=self.solver.gains)
+        return self.instrument
+
+    def marginalised(self, quadratic: Quadratic, peak_jy: float) -> Quadratic:
+        """A quadratic of the calibrated data, with the gains free about their present values."""
+        rows, sky = self.solver.calibrated, self.field.sky
+        model, coupling = self.models.mean(0), self.instrument.coupling(self.field, rows)
+        model, left = model / coupling, (rows.vis - model) / coupling
+        rows = self.instrument.of_image(self.field, rows)
+        # In units of the peak, which float32 can hold.
+        system = Systems(quadratic, torch.device("cpu"), flux=peak_jy).at(_TAU**2, math.inf)
+        scaled = replace(rows, weight=rows.weight * peak_jy**2)
+        self.search.step(scaled, model / peak_jy, sky, system)
+        if not len(self.search.shares):
+            return quadratic
+        return replace(quadratic, nuisance=linearised(self.search, rows, model, left, sky))
+
+    def samples(self, images: np.ndarray) -> GainSamples:
+        """Of the gains, given samples of the sky as the dishes see it."""
+        models = (self.instrument.ideal(self.field, image, self.solver.rows) for image in images)
+        return GainSamples.drawn(self.solver, self.models.mean(0), models)
+
+    def _round(self, prior: LearnedPrior) -> bool:
+        """Whether it changed so little that no other is needed."""
+        solver, noise = self.solver, self.instrument.noise
+        before, totals = solver.log, solver.gains.totals
+        self.drafts = self._drafted(prior)
+        self.models = self.instrument.ideal(self.field, self.drafts, solver.rows)
+        kinds = [kind for kind in solver.kinds if kind != BASELINE or totals[1].any()]
+        self._solve({PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds else {}))
+        # Gains and noise each depend on the other, so both are solved again.
+        moved, neglected = self._moved(before)
+        if neglected < _NEGLECTED_CHI2:
+            # A baseline's term can fit any sky, so it waits until the antennas' have settled.
+            kinds = solver.kinds
+        self._solve(
+            {PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds or moved < _ROUGH_PHASE else {})
+        )
+        solver.weigh(self.instrument.noise, self.models.mean(0))
+        self.models *= solver.pin()
+        self.rounds += 1
+        moved, neglected = self._moved(before)
+        log.debug(
+            "Round %d moved the gains by %.3f, with %d modes; the noise is %.3f; widths:\n%s",
+            *(self.rounds, moved, len(self.search.shares), self.instrument.noise.scale),
+            solver.gains.widths.round(3),
+        )
+        grown = solver.gains.totals > _SETTLED_WIDTH * totals
+        steady = self.instrument.noise.scale > _SETTLED_NOISE * noise.scale and not grown.any()
+        return self.rounds > 1 and steady and neglected < _NEGLECTED_CHI2
+
+    def _drafted(self, prior: LearnedPrior) -> np.ndarray:
+        sky, worker = self.field.sky, this_worker()
+        rows = self.instrument.of_image(self.field, self.solver.calibrated)
+        quadratic = Quadratic.of([rows], sky)
+        peak_jy = ridge_estimate(quadratic).peak
+        if self.rounds:
+            quadratic = self.marginalised(quadratic, peak_jy)
+        # The field and the kinds of gain hang on these, so a repeated run must draw the same.
+        prior = replace(prior, exact=True)
+        sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=_DRAFT_SPACING)
+
+        def draft(index: int, pulse: Pulse) -> torch.Tensor:
+            indices = range(index, index + 1)
+            return draw(sampler, indices, sky.size, _DRAFT_SEED, worker.device, lambda _: pulse())
+
+        first = _DRAFTS * self.rounds
+        return peak_jy * torch.cat(list(worker.map(draft, range(first, first + _DRAFTS)))).numpy()
+
+    def _solve(self, learned: dict[int, list[int]]) -> None:
+        self.solver.weigh(self.instrument.noise, self.models.mean(0))
+        self.solver.solve(self.models, learned)
+        instrument = replace(self.instrument, gains=self.solver.gains)
+        noise = refitted(self.observation, self.field, instrument, self.drafts, 2.0)[0]
+        self.instrument = replace(instrument, noise=noise)
+
+    def _moved(self, before: np.ndarray) -> tuple[float, float]:
+        """The rms change of the log gains, and the χ² that a model linear in it leaves out."""
+        depth = self.solver.weight * np.abs(self.models.mean(0)) ** 2 + 1e-300
+        squares = np.abs(self.solver.log - before) ** 2
+        return math.sqrt(np.average(squares, weights=depth)), float(depth @ squares**2) / 4

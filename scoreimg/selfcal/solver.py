@@ -1,0 +1,193 @@
+"""The most probable gains, and the widths of their priors, given models of the sky."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from scoreimg.instrument.gain_terms import (
+    AMPLITUDE,
+    BY_WINDOW,
+    EXECUTION,
+    INTERVAL,
+    KINDS,
+    PARTS,
+    PHASE,
+    WINDOW,
+    GainTerms,
+)
+from scoreimg.instrument.gains import Gains, variances, without_gains
+from scoreimg.instrument.noise import NoiseModel
+from scoreimg.instrument.schedule import Schedule
+from scoreimg.selfcal.conditional import Conditional, Design, Information
+from scoreimg.selfcal.widths import better_widths
+from scoreimg.visibilities.table import Visibilities
+
+# What is assumed of any execution: its flux scale to 10%, and its position to a tenth of the beam.
+LEAST_WIDTHS = (0.1, 0.33)
+_NEWTON_STEPS, _WIDTH_STEPS = 8, 5
+_KEPT_DRAWS = 8
+
+
+class GainSolver:
+    """For one table of mended rows. Each call goes on from the last one's gains."""
+
+    def __init__(self, rows: Visibilities, schedule: Schedule) -> None:
+        self.rows, terms = rows, GainTerms(rows, schedule)
+        self.designs = [
+            Design.pinned(terms, slots, pattern, rows.weight)
+            for slots, pattern in zip(terms.slots_of(rows), terms.patterns(rows), strict=True)
+        ]
+        widths = np.zeros((len(PARTS), len(KINDS)))
+        widths[:, EXECUTION] = LEAST_WIDTHS
+        count = len(terms.kind)
+        self.gains = Gains(terms, np.zeros(count, complex), np.zeros((count, 0)), widths)
+        self.log, self.variance = np.zeros((2, len(rows)), complex)
+        """Of each row's gain, as `Gains.log` gives them."""
+        self.conditionals: list[Conditional] = []
+        self.weight = rows.weight
+        self._rng = np.random.default_rng(0)
+        several = len(terms.windows) > len(schedule.observations)
+        self.kinds = [
+            kind
+            for kind in np.unique(terms.kind).tolist()
+            if kind != EXECUTION and (several or kind not in (BY_WINDOW, WINDOW))
+        ]
+        """Those that the data may call for."""
+
+    @property
+    def calibrated(self) -> Visibilities:
+        """The rows, with true weights and without their gains."""
+        return without_gains(replace(self.rows, weight=self.weight), self.log, self.variance)
+
+    def weigh(self, noise: NoiseModel, model: np.ndarray) -> None:
+        """Take the weights from `noise`, and judge outliers against the ideal `model`."""
+        rows = noise.weighed(self.rows)
+        self.weight = rows.weight * noise.trust(rows, model * np.exp(self.log))
+
+    def shift(self, offsets_rad: np.ndarray) -> None:
+        """Start from these positions of the executions, (execution, 2)."""
+        terms = self.gains.terms
+        offsets = offsets_rad / terms.offset_rad
+        values = np.zeros(len(terms.kind))
+        values[terms.kind == EXECUTION] = np.pad(offsets, [(0, 0), (1, 0)]).ravel()
+        self.gains.widths[PHASE, EXECUTION] = max(LEAST_WIDTHS[PHASE], np.abs(offsets).max())
+        self._take(1j * values)
+
+    def solve(self, models: np.ndarray, learned: dict[int, list[int]]) -> None:
+        """`models` (sample, row) are ideal. `learned` holds each part's kinds of open width."""
+        model, rows = models.mean(0), self.calibrated
+        depth = rows.weight * np.abs(model) ** 2
+        pulls = (rows.weight * model.conj() * (rows.vis - models)).T + (depth * self.log)[:, None]
+        self.conditionals = []
+        for part, design in enumerate(self.designs):
+            information = Information(design, depth, self._rng)
+            conditional = Conditional(information, self.gains.widths[part])
+            pulled = design.transposed(_part(pulls, part))
+            # A phase that all antennas share cancels.
+            shared = (INTERVAL, WINDOW) if part == PHASE else ()
+            open_kinds = [kind for kind in learned.get(part, []) if kind not in shared]
+            for _ in range(_WIDTH_STEPS * (part in learned)):
+                widths = better_widths(conditional, pulled, open_kinds, LEAST_WIDTHS[part])
+                if widths is None:
+                    break
+                conditional = Conditional(information, widths)
+            self.conditionals.append(conditional)
+        amplitude, phase = self.conditionals
+        deviations = (amplitude.errors + 1j * phase.errors)[:, :_KEPT_DRAWS]
+        widths = np.array([amplitude.widths, phase.widths])
+        self.gains = replace(self.gains, deviations=deviations, widths=widths)
+        self.variance = variances(self.times(deviations))
+        kinds = self.gains.terms.kind
+        kept = (_part(self.gains.values, part) * (widths[part] > 0)[kinds] for part in PARTS)
+        self._take(_joined(*kept))
+        self._climb(model)
+
+    def pin(self) -> np.ndarray:
+        """Make the pinned means zero. Returns what each row's sky takes from its gain."""
+        means = [x.pins.T @ _part(self.gains.values, part) for part, x in enumerate(self.designs)]
+        before, values = self.log, self.gains.values.copy()
+        shared = np.hstack([means[AMPLITUDE], 1j * means[PHASE]])
+        own = self.gains.terms.kind == EXECUTION
+        values[own] -= np.tile(shared, own.sum() // len(shared))
+        self._take(values)
+        return np.exp(before - self.log)
+
+    def steps(self, model: np.ndarray, models: np.ndarray) -> np.ndarray:
+        """Newton's step (term, sample) to the best gains for each of `models`, near `model`."""
+        rows = self.calibrated
+        pulls = self.transposed((rows.weight * model.conj() * (rows.vis - models)).T)
+        return self.covariance(pulls + self.prior_pull(self.gains.values)[:, None])
+
+    def errors(self, count: int, rng: Generator) -> np.ndarray:
+        """(term, count): draws of what the best gains miss, given the sky."""
+        return _joined(
+            *(x.pinned(x.missed(x.information.drawn(count, rng))) for x in self.conditionals)
+        )
+
+    def times(self, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """Rθ, for all rows or some."""
+        designs = self.designs if rows is None else [each[rows] for each in self.designs]
+        return _joined(*(x @ _part(values, part) for part, x in enumerate(designs)))
+
+    def transposed(self, rows: np.ndarray) -> np.ndarray:
+        return _joined(*(x.transposed(_part(rows, part)) for part, x in enumerate(self.designs)))
+
+    def covariance(self, pulls: np.ndarray) -> np.ndarray:
+        """G⁻¹ for (term, column), within the pins."""
+        return _joined(
+            *(x.pinned(x.solve(_part(pulls, part))) for part, x in enumerate(self.conditionals))
+        )
+
+    def prior_pull(self, values: np.ndarray) -> np.ndarray:
+        return -_joined(
+            *(
+                each.precision * each.about_mean(_part(values, part))
+                for part, each in enumerate(self.conditionals)
+            )
+        )
+
+    def _climb(self, model: np.ndarray) -> None:
+        """Newton's method with one curvature, halving any step that overshoots."""
+        variance = self.variance
+        cross = (
+            self.weight * model.conj() * self.rows.vis * np.exp((variance.real - variance.imag) / 2)
+        )
+        power = self.weight * np.abs(model) ** 2 * np.exp(2 * variance.real)
+
+        def state(values: np.ndarray) -> tuple[float, np.ndarray]:
+            """χ² with the prior's, and each row's pull."""
+            log = self.times(values)
+            seen, own = cross * np.exp(log.conj()), power * np.exp(2 * log.real)
+            prior = -np.vdot(values, self.prior_pull(values)).real
+            return (own - 2 * seen.real).sum() + prior, seen - own
+
+        values = self.gains.values
+        cost, pulls = state(values)
+        for _ in range(_NEWTON_STEPS):
+            pulled = (self.transposed(pulls) + self.prior_pull(values))[:, None]
+            step = _joined(*(x.solve(_part(pulled, n)) for n, x in enumerate(self.conditionals)))[
+                :, 0
+            ]
+            for length in 0.5 ** np.arange(8):
+                with np.errstate(over="ignore", invalid="ignore"):
+                    lower, pulls = state(values + length * step)
+                if lower < cost:
+                    break
+            else:
+                break
+            values, gained, cost = values + length * step, cost - lower, lower
+            if gained < 0.1:
+                break
+        self._take(values)
+
+    def _take(self, values: np.ndarray) -> None:
+        self.gains, self.log = replace(self.gains, values=values), self.times(values)
+
+
+def _part(values: np.ndarray, part: int) -> np.ndarray:
+    return np.ascontiguousarray(values.real if part == AMPLITUDE else values.imag)
+
+
+def _joined(*parts: np.ndarray) -> np.ndarray:
+    return parts[AMPLITUDE] + 1j * parts[PHASE]

@@ -1,0 +1,60 @@
+"""Write rows that name their antennas and times as UVFITS."""
+
+from pathlib import Path
+
+import numpy as np
+from astropy.io import fits
+from astropy.time import Time
+
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.uvfits import MJD_ZERO
+
+
+def write_uvfits(path: Path, vis: Visibilities, channels: int = 1) -> None:
+    """Stokes I, with w = 0. Each run of `channels` rows is one evenly spaced spectrum.
+
+    The spectra are taken to share their frequencies; u and v stay right where they do not.
+    """
+    heads = vis[::channels]
+    assert heads.time_mjd is not None and vis.frequency_hz is not None
+    hz = vis.frequency_hz.reshape(-1, channels).mean(0)
+    names, numbers = heads.stations
+    day = np.floor(heads.time_mjd)
+    parameters = [
+        ("UU", heads.u / hz[0]),
+        ("VV", heads.v / hz[0]),
+        ("WW", 0 * heads.u),
+        ("DATE", day + MJD_ZERO),
+        ("DATE", heads.time_mjd - day),
+        ("BASELINE", [2048, 1] @ (numbers + 1) + 65536),
+    ]
+    if len(names) < 256:
+        parameters[-1] = "BASELINE", [256, 1] @ (numbers + 1)
+    data = np.stack([vis.vis.real, vis.vis.imag, vis.weight], -1).reshape(
+        -1, 1, 1, 1, channels, 1, 3
+    )
+    labels, values = zip(*parameters, strict=True)
+    main = fits.GroupsHDU(
+        fits.GroupData(data, parnames=list(labels), pardata=list(values), bitpix=-64)
+    )
+    axes = {
+        "COMPLEX": (1, 1),
+        "STOKES": (1, 1),
+        "FREQ": (hz[0], hz[-1] - hz[-2] if channels > 1 else 1e6),
+        "IF": (1, 1),
+        "RA": (vis.target.ra_deg, 1),
+        "DEC": (vis.target.dec_deg, 1),
+    }
+    for n, (name, (first, step)) in enumerate(axes.items(), 2):
+        main.header.update(
+            {f"CTYPE{n}": name, f"CRVAL{n}": first, f"CDELT{n}": step, f"CRPIX{n}": 1}
+        )
+    main.header.update(RADESYS=vis.target.frame, BUNIT="JY")
+    main.header["DATE-OBS"] = Time(day.min(), format="mjd").isot[:10]
+    antennas = [
+        fits.Column("ANNAME", f"{max(8, *map(len, names))}A", array=names),
+        fits.Column("NOSTA", "J", array=1 + np.arange(len(names))),
+    ]
+    fits.HDUList([main, fits.BinTableHDU.from_columns(antennas, name="AIPS AN", ver=1)]).writeto(
+        path
+    )
