@@ -14,10 +14,10 @@ from peers.total_variation import best_total_variation
 
 from scoreimg.analysis.coverage import Ranks
 from scoreimg.analysis.disk import asymmetry, fit_geometry
-from scoreimg.analysis.flux import aperture_flux
 from scoreimg.products.panels import Panel, draw_panels
 from scoreimg.products.posterior import Posterior
 from scoreimg.sky import MAS, Sky
+from scoreimg.vlbi.features import Region
 
 
 def imaged(truth: np.ndarray, sky: Sky, samples: int, **options: object) -> Posterior:
@@ -35,7 +35,7 @@ def accuracy(name: str, truth: np.ndarray, sky: Sky, samples: int) -> None:
     circles = zip(
         rng.uniform(20, 150, 200) * MAS, sky.east_rad[columns], sky.north_rad[rows], strict=True
     )
-    fluxes = np.stack([aperture_flux(images, sky, *circle) for circle in circles], 1)
+    fluxes = np.stack([Region(e, n, radius).flux(images, sky) for radius, e, n in circles], 1)
     covered = Ranks(fluxes[None]).within_one_sigma
     worst = np.abs((fluxes[1:].mean(0) - fluxes[0]) / fluxes[1:].std(0, ddof=1)).max()
     total = (result.flux_jy.mean() - truth.sum()) / result.flux_jy.std(ddof=1)

@@ -3,7 +3,7 @@
 python scripts/benchmark_selfcal.py [--first SEED] [--disks N]
 
 CASA gets the best of 16 images, over weightings and restoring beams, each moved and scaled to fit
-the truth. validate_gains.py gives scoreimg's error.
+the truth. With no errors it is not self-calibrated. validate_gains.py gives scoreimg's errors.
 """
 
 import time
@@ -26,12 +26,12 @@ def aligned_error(image: np.ndarray, trial: Trial) -> float:
 
 if __name__ == "__main__":
     seeds = disks_from_arguments(__doc__).seeds
-    for degrees, amplitude in ERRORS:
+    for degrees, amplitude in ((0, 0), *ERRORS):
         errors = []
         for seed in seeds:
             trial = Trial.of(seed).with_antenna_errors(seed, degrees, amplitude)
             start = time.perf_counter()
-            vis = clean.self_calibrated(trial.vis, trial.sky)
+            vis = clean.self_calibrated(trial.vis, trial.sky) if degrees else trial.vis
             images = list(clean.clean_images("tclean", vis, trial.sky, (-0.5, 0.5)))
             seconds = time.perf_counter() - start
             errors.append(min(aligned_error(image, trial) for image in images if image.any()))

@@ -7,6 +7,7 @@ moved and scaled by those before it is compared.
 import argparse
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 from scipy import fft, ndimage
@@ -65,10 +66,10 @@ class Trial:
         log = np.linalg.cholesky(covariance) @ white
         return self.with_gains(log[tick, first] + log[tick, second].conj())
 
-    def imaged(self, **options: object) -> Posterior:
-        """With the truth's pixel and size. All else is left to the data."""
+    def imaged(self, paths: Sequence[Path] = (), **options: object) -> Posterior:
+        """With the truth's pixel and size. All else is left to the data, which `paths` may hold."""
         grid = {"pixel": f"{self.sky.pixel_rad} rad", "size": self.sky.size}
-        return scoreimg.sample_posterior(self.vis, **grid, **options)
+        return scoreimg.sample_posterior(paths or self.vis, **grid, **options)
 
     def truth_on(self, result: Posterior) -> np.ndarray:
         """The image may have been centred on the source, by whole pixels."""

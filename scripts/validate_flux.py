@@ -9,11 +9,12 @@ import numpy as np
 import skies
 
 import scoreimg
-from scoreimg.analysis.flux import aperture_flux
 from scoreimg.instrument.model import observe
 from scoreimg.sky import ARCSEC, Sky
+from scoreimg.vlbi.features import Region
 
 HORSESHOE_JY, HALO_JY = 7.0, 3.0
+INNER = Region(0, 0, 1.8 * ARCSEC)
 
 
 def shown(fluxes: np.ndarray) -> str:
@@ -42,8 +43,8 @@ def main(seed: int) -> None:
             np.random.default_rng(seed),
         )
         result = scoreimg.sample_posterior(vis, seed=seed)
-        beyond = result.flux_jy - aperture_flux(result.samples, result.sky, 1.8 * ARCSEC)
-        true_beyond = truth.sum() - aperture_flux(truth, real.sky, 1.8 * ARCSEC)
+        beyond = result.flux_jy - INNER.flux(result.samples, result.sky)
+        true_beyond = truth.sum() - INNER.flux(truth, real.sky)
         print(
             f"{name}, in a field of {result.sky.field_rad / ARCSEC:.1f}″: {shown(result.flux_jy)} "
             f"(truth {truth.sum():.2f}); beyond 1.8″, {shown(beyond)} (truth {true_beyond:.2f})"

@@ -78,16 +78,14 @@ def pose(
         counts.clear()
         yield from exact_rows(observation.chunks(), field, instrument, image, counts)
 
-    quadratic = Quadratic.of(rows(), field.sky)
-    peak_jy = ridge_estimate(quadratic).peak
-    quadratic = selfcal.marginalised(quadratic, peak_jy) if selfcal else quadratic
+    quadratic = selfcal.quadratic(rows()) if selfcal else Quadratic.of(rows(), field.sky)
     plan = Plan(
         observation,
         field,
         instrument,
         counts,
         quadratic.total_weight**-0.5,
-        options.flux_scale or peak_jy,
+        options.flux_scale or ridge_estimate(quadratic).peak,
         notes,
     )
     return Problem(plan, quadratic, selfcal, rows)

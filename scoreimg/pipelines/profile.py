@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from scoreimg.analysis.disk import Geometry, asymmetry, fit_geometry, radial_profile, rings_and_gaps
-from scoreimg.analysis.flux import aperture_flux
 from scoreimg.errors import ScoreimgError
 from scoreimg.options.profile import ProfileOptions
 from scoreimg.products.fits import read_samples
 from scoreimg.products.profile import Profile
+from scoreimg.vlbi.features import Region
 from scoreimg.workers import Pulse, this_worker
 
 
@@ -50,7 +50,7 @@ def profile(folder: str | Path, **options: Any) -> Profile:
         rings_and_gaps(brightness, radii),
         moments[0],
         np.sqrt(variance.clip(1e-60)),
-        np.array([aperture_flux(x, sky, radius, east, north) for x in samples]) if radius else None,
+        np.array([Region(east, north, radius).flux(x, sky) for x in samples]) if radius else None,
         settings.model_dump(mode="json"),
     )
 

@@ -112,9 +112,13 @@ def cycles_of(rows: Visibilities, sky: Sky) -> np.ndarray:
     return np.maximum(np.abs(rows.u), np.abs(rows.v)) * sky.field_rad
 
 
+def bands_of(rows: Visibilities, sky: Sky) -> np.ndarray:
+    return np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+
+
 def by_band(rows: Visibilities, sky: Sky) -> Iterator[tuple[int, np.ndarray]]:
     """Each band that holds any of the rows, and which those are."""
-    bands = np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+    bands = bands_of(rows, sky)
     for band in np.flatnonzero(np.bincount(bands)).tolist():
         yield band, np.flatnonzero(bands == band)
 

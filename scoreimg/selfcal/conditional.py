@@ -5,7 +5,7 @@ mimicked exactly by a brighter or a shifted sky, so their means over the data ar
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
@@ -39,9 +39,6 @@ class Design:
         """(term, column): what turns θ into the least-squares amounts of `pattern` in Rθ."""
         weighted = weight[:, None] * pattern
         return self.transposed(weighted @ np.linalg.pinv(pattern.T @ weighted))
-
-    def __getitem__(self, rows: np.ndarray) -> Self:
-        return replace(self, slots=self.slots[rows])
 
     def __matmul__(self, values: np.ndarray) -> np.ndarray:
         return self.slots @ (self.terms.sums @ values)

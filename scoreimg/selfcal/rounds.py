@@ -6,7 +6,8 @@ drawn with the gains marginalised about their latest values, and can move them.
 
 import logging
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -17,18 +18,20 @@ from scoreimg.instrument.gain_terms import AMPLITUDE, BASELINE, EXECUTION, PHASE
 from scoreimg.instrument.model import Instrument
 from scoreimg.planning.noise import Measured, described, measure_noise, refitted
 from scoreimg.planning.observation import Observation
-from scoreimg.planning.reduction import condensed
+from scoreimg.planning.reduction import averaged
 from scoreimg.posterior.draw import draw
-from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.quadratic import Quadratic, band_count
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sampler import DiffusionSampler
 from scoreimg.posterior.solver import Systems
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.selfcal.alignment import offsets_of
+from scoreimg.selfcal.condenser import Condenser
 from scoreimg.selfcal.linearised import linearised
 from scoreimg.selfcal.modes import ModeSearch
 from scoreimg.selfcal.samples import GainSamples
 from scoreimg.selfcal.solver import GainSolver
+from scoreimg.visibilities.table import Visibilities
 from scoreimg.workers import Pulse, this_worker
 
 log = logging.getLogger(__name__)
@@ -52,12 +55,14 @@ class SelfCalibration:
         """`image` is a first one, to judge outliers by."""
         self.observation, self.field, self.instrument = observation, field, instrument
         schedule = observation.schedule
-        rows = condensed(observation.chunks(), field, instrument.noise, schedule)
+        condenser = Condenser(field, schedule)
+        for rows in averaged(observation.chunks(), field, instrument.noise, Counter()):
+            condenser.add(rows)
+        rows = condenser.table()
         self.solver = GainSolver(rows, schedule)
         self.search = ModeSearch(self.solver)
-        self.drafts, self.rounds = image[None], 0
-        self.models = instrument.ideal(field, self.drafts, rows)
-        """Of the drafts."""
+        self.rounds = 0
+        self._adopt(image[None])
         self.solver.weigh(instrument.noise, self.models[0])
         if schedule.executions > 1:
             rows = instrument.of_image(field, self.solver.calibrated)
@@ -92,23 +97,16 @@ class SelfCalibration:
         """Solve once more, with the noise that was measured at last."""
         self.solver.weigh(instrument.noise, self.models.mean(0))
         self.solver.solve(self.models, {})
-        self.models *= self.solver.pin()
+        self._pin()
         self.instrument = replace(instrument, gains=self.solver.gains)
         return self.instrument
 
-    def marginalised(self, quadratic: Quadratic, peak_jy: float) -> Quadratic:
-        """A quadratic of the calibrated data, with the gains free about their present values."""
-        rows, sky = self.solver.calibrated, self.field.sky
-        model, coupling = self.models.mean(0), self.instrument.coupling(self.field, rows)
-        model, left = model / coupling, (rows.vis - model) / coupling
-        rows = self.instrument.of_image(self.field, rows)
-        # In units of the peak, which float32 can hold.
-        system = Systems(quadratic, torch.device("cpu"), flux=peak_jy).at(_TAU**2, math.inf)
-        scaled = replace(rows, weight=rows.weight * peak_jy**2)
-        self.search.step(scaled, model / peak_jy, sky, system)
-        if not len(self.search.shares):
-            return quadratic
-        return replace(quadratic, nuisance=linearised(self.search, rows, model, left, sky))
+    def quadratic(self, exact: Iterable[Visibilities]) -> Quadratic:
+        """Of all the data, as `exact_rows` gives them, with the gains marginalised."""
+        condenser = Condenser(self.field, self.observation.schedule)
+        quadratic = Quadratic.of(map(condenser.add, exact), self.field.sky)
+        peak_jy = ridge_estimate(quadratic).peak
+        return self._marginalised(quadratic, peak_jy, condenser.table(), condenser.smearing())
 
     def samples(self, images: np.ndarray) -> GainSamples:
         """Of the gains, given samples of the sky as the dishes see it."""
@@ -119,8 +117,7 @@ class SelfCalibration:
         """Whether it changed so little that no other is needed."""
         solver, noise = self.solver, self.instrument.noise
         before, totals = solver.log, solver.gains.totals
-        self.drafts = self._drafted(prior)
-        self.models = self.instrument.ideal(self.field, self.drafts, solver.rows)
+        self._adopt(self._drafted(prior))
         kinds = [kind for kind in solver.kinds if kind != BASELINE or totals[1].any()]
         self._solve({PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds else {}))
         # Gains and noise each depend on the other, so both are solved again.
@@ -132,7 +129,7 @@ class SelfCalibration:
             {PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds or moved < _ROUGH_PHASE else {})
         )
         solver.weigh(self.instrument.noise, self.models.mean(0))
-        self.models *= solver.pin()
+        self._pin()
         self.rounds += 1
         moved, neglected = self._moved(before)
         log.debug(
@@ -144,13 +141,18 @@ class SelfCalibration:
         steady = self.instrument.noise.scale > _SETTLED_NOISE * noise.scale and not grown.any()
         return self.rounds > 1 and steady and neglected < _NEGLECTED_CHI2
 
+    def _adopt(self, drafts: np.ndarray) -> None:
+        self.drafts, self._drafted_on, self._pinned = drafts, self.field, np.zeros(3, complex)
+        self.models = self.instrument.ideal(self.field, drafts, self.solver.rows)
+        """The drafts' visibilities, kept in step with the pins."""
+
     def _drafted(self, prior: LearnedPrior) -> np.ndarray:
         sky, worker = self.field.sky, this_worker()
         rows = self.instrument.of_image(self.field, self.solver.calibrated)
         quadratic = Quadratic.of([rows], sky)
         peak_jy = ridge_estimate(quadratic).peak
         if self.rounds:
-            quadratic = self.marginalised(quadratic, peak_jy)
+            quadratic = self._marginalised(quadratic, peak_jy, rows, np.zeros(band_count(sky)))
         # The field and the kinds of gain hang on these, so a repeated run must draw the same.
         prior = replace(prior, exact=True)
         sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=_DRAFT_SPACING)
@@ -161,6 +163,32 @@ class SelfCalibration:
 
         first = _DRAFTS * self.rounds
         return peak_jy * torch.cat(list(worker.map(draft, range(first, first + _DRAFTS)))).numpy()
+
+    def _marginalised(
+        self, quadratic: Quadratic, peak_jy: float, rows: Visibilities, smearing: np.ndarray
+    ) -> Quadratic:
+        """With the gains free about their present values. `rows` are the quadratic's, condensed."""
+        field, own = self.field, self.solver.calibrated
+        # In units of the peak, which float32 can hold.
+        system = Systems(quadratic, torch.device("cpu"), flux=peak_jy).at(_TAU**2, math.inf)
+        model = self.models.mean(0) / self.instrument.coupling(field, own) / peak_jy
+        own = self.instrument.of_image(field, own)
+        self.search.step(replace(own, weight=own.weight * peak_jy**2), model, field.sky, system)
+        if not len(self.search.shares):
+            return quadratic
+        model = Instrument().ideal(self._drafted_on, self.drafts.mean(0), rows) * self._taken(rows)
+        left = rows.vis + field.outside(rows) - model
+        nuisance = linearised(self.search, rows, model, left, field.sky, smearing)
+        return replace(quadratic, nuisance=nuisance)
+
+    def _pin(self) -> None:
+        self.models /= self._taken(self.solver.rows)
+        self._pinned += self.solver.pin()
+        self.models *= self._taken(self.solver.rows)
+
+    def _taken(self, rows: Visibilities) -> np.ndarray:
+        """The scale and shift that the drafts lack, having been drawn before the last pinning."""
+        return np.exp(np.hstack(self.solver.gains.terms.patterns(rows)) @ self._pinned)
 
     def _solve(self, learned: dict[int, list[int]]) -> None:
         self.solver.weigh(self.instrument.noise, self.models.mean(0))

@@ -104,14 +104,14 @@ class GainSolver:
         self._climb(model)
 
     def pin(self) -> np.ndarray:
-        """Make the pinned means zero. Returns what each row's sky takes from its gain."""
+        """Make the pinned means zero. Returns them, as the sky must take them up."""
         means = [x.pins.T @ _part(self.gains.values, part) for part, x in enumerate(self.designs)]
-        before, values = self.log, self.gains.values.copy()
+        values = self.gains.values.copy()
         shared = np.hstack([means[AMPLITUDE], 1j * means[PHASE]])
         own = self.gains.terms.kind == EXECUTION
         values[own] -= np.tile(shared, own.sum() // len(shared))
         self._take(values)
-        return np.exp(before - self.log)
+        return shared
 
     def steps(self, model: np.ndarray, models: np.ndarray) -> np.ndarray:
         """Newton's step (term, sample) to the best gains for each of `models`, near `model`."""
@@ -125,10 +125,9 @@ class GainSolver:
             *(x.pinned(x.missed(x.information.drawn(count, rng))) for x in self.conditionals)
         )
 
-    def times(self, values: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
-        """Rθ, for all rows or some."""
-        designs = self.designs if rows is None else [each[rows] for each in self.designs]
-        return _joined(*(x @ _part(values, part) for part, x in enumerate(designs)))
+    def times(self, values: np.ndarray) -> np.ndarray:
+        """Rθ."""
+        return _joined(*(x @ _part(values, part) for part, x in enumerate(self.designs)))
 
     def transposed(self, rows: np.ndarray) -> np.ndarray:
         return _joined(*(x.transposed(_part(rows, part)) for part, x in enumerate(self.designs)))
@@ -137,6 +136,12 @@ class GainSolver:
         """G⁻¹ for (term, column), within the pins."""
         return _joined(
             *(x.pinned(x.solve(_part(pulls, part))) for part, x in enumerate(self.conditionals))
+        )
+
+    def prior_times(self, values: np.ndarray) -> np.ndarray:
+        """The prior's precision times (term, column)."""
+        return _joined(
+            *(x.precision[:, None] * _part(values, n) for n, x in enumerate(self.conditionals))
         )
 
     def prior_pull(self, values: np.ndarray) -> np.ndarray:

@@ -18,14 +18,14 @@ ms, thermal_jy, applied = arguments["vis"], float(arguments["threshold"][:-2]) /
 clearcal(ms)
 for number, (depth, mode, interval) in enumerate(ROUNDS):
     name = f"{arguments['imagename']}{number}"
-    tclean(**arguments | {"imagename": name, "niter": 0, "savemodel": "none"})
+    tclean(**arguments | {"imagename": name, "niter": 1, "gain": 1e-6, "savemodel": "none"})
     threshold = imstat(f"{name}.residual")["max"][0]
     # An image's rms shows only once its source is cleaned, so the threshold falls in steps.
     while True:
         threshold /= 4
         rms = max(thermal_jy, 1.48 * imstat(f"{name}.residual")["medabsdevmed"][0])
         steps = {"threshold": f"{max(threshold, depth * rms)}Jy", "calcpsf": False}
-        tclean(**arguments | {"imagename": name, "calcres": False} | steps)
+        tclean(**arguments | {"imagename": name, "calcres": False, "mask": ""} | steps)
         if threshold < depth * rms:
             break
     earlier = applied if mode == "ap" else []
