@@ -1,7 +1,6 @@
 """Conjugate gradients for a batch of symmetric positive definite systems."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -9,13 +8,6 @@ from torch import Tensor
 Operator = Callable[[Tensor], Tensor]
 
 _GPU_PATIENCE = 8  # steps between looks at the residual, each of which stalls a GPU
-
-
-class Solution(NamedTuple):
-    x: Tensor
-    residual: Tensor
-    """rhs − A·x."""
-    steps: int
 
 
 def dot(a: Tensor, b: Tensor) -> Tensor:
@@ -31,7 +23,7 @@ def conjugate_gradients(
     steps: int,
     rtol: float = 0.0,
     atol: float = 0.0,
-) -> Solution:
+) -> Tensor:
     """Solve apply(x) = rhs from x = 0, along the first axis's batch.
 
     Each system stops by its own residual, in the preconditioner's norm, so its solution does not
@@ -45,7 +37,7 @@ def conjugate_gradients(
     patience = 1 if rhs.is_cpu else _GPU_PATIENCE
     for step in range(steps):
         if step % patience == patience - 1 and not active.any():
-            return Solution(x, residual, step)
+            return x
         image = apply(direction)
         curvature = dot(direction, image)
         active &= curvature > 0
@@ -57,4 +49,4 @@ def conjugate_gradients(
             before, energy = energy, dot(residual, descent)
             active &= energy > goal
             direction = descent.addcmul_(torch.where(active, energy / before, 0), direction)
-    return Solution(x, residual, steps)
+    return x

@@ -8,23 +8,29 @@ It needs SCOREIMG_DATA and the peers of docs/development.md.
 import argparse
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
 import skies
+from gain_trials import Trial
 from large_ms import write_large
 from peers import clean, paper_network
 from timing import both_ways, measured, peer, report, through_command, through_python
 
 import scoreimg
+from scoreimg.instrument.arrays import random_antennas, track
 from scoreimg.sky import MAS, Sky
 
 HD142527 = skies.data_folder().resolve() / "alma/hd142527/band9.npz"
 
 
-def simulated(scratch: Path, size: int) -> tuple[Path, dict[str, object]]:
+def simulated(scratch: Path, size: int, **faults: float) -> tuple[Path, dict[str, object]]:
     """A disk at DSHARP's depth, and the options that give its grid."""
-    observed = scoreimg.simulate(size=size, longest_baseline="13km", noise="13uJy", flux="0.3Jy")
+    observed = scoreimg.simulate(
+        size=size, longest_baseline="13km", noise="13uJy", flux="0.3Jy", **faults
+    )
     observed.save(scratch / str(size), overwrite=True)
     grid = {"size": size, "pixel": f"{observed.sky.pixel_rad}rad"}
     return scratch / f"{size}/visibilities.npz", grid
@@ -63,10 +69,42 @@ def reading(scratch: Path) -> None:
         ms, job = scratch / f"{pixel}-{count}.ms", f"{count:.0e} visibilities, {name} baselines"
         write_large(ms, arrays[name], count)
         timed = both_ways if count < 1e8 else through_command
-        timed(job, "inspect", ms, size=256, pixel=f"{pixel}mas")
+        timed(job, "inspect", ms, size=256, pixel=f"{pixel}mas", gains="off")
         flags = f"-size 256 256 -scale {pixel}masec -weight natural -make-psf"
         peer(job, "WSClean", ["wsclean", *flags.split(), ms])
         shutil.rmtree(ms)
+
+
+def gains(scratch: Path) -> None:
+    """With errors of 20° and 5%, so that there are gains to marginalise."""
+    vis, grid = simulated(scratch, 256, phase_error=20, amplitude_error=0.05)
+    off, auto = (
+        both_ways(
+            f"32 samples at 256², gains {x}",
+            "sample_posterior",
+            vis.with_suffix(".uvfits"),
+            gains=x,
+            **grid,
+        )
+        for x in ("off", "auto")
+    )
+    print(f"Gains take {auto / off:.2f} times as long.")
+    for x in ("off", "auto"):
+        through_command(
+            f"HD 142527, gains {x}", "sample_posterior", HD142527.with_suffix(".uvfits"), gains=x
+        )
+
+
+def large(scratch: Path) -> None:
+    """A disk in 10⁸ visibilities: 43 antennas, integrations of 6 s, and errors of 20° and 5%."""
+    disk = Trial.of(0, 256, longest_baseline="13km", flux="0.3Jy")
+    rows = track(random_antennas(np.random.default_rng(0), 13e3), 1.25e-3, hours=1.85, step_s=6)
+    point = Trial(np.pad([[1.0]], (1, 0)), Sky(2, MAS), replace(rows, vis=rows.vis + 1))
+    write_large(scratch / "large.ms", point.with_antenna_errors(0, 20, 0.05).vis, 1e8, disk)
+    grid = {"size": 256, "pixel": f"{disk.sky.pixel_rad}rad"}
+    for x in ("off", "auto"):
+        job = f"32 samples at 256² of 10⁸ visibilities, gains {x}"
+        through_command(job, "sample_posterior", scratch / "large.ms", gains=x, **grid)
 
 
 def sizes(scratch: Path) -> None:
@@ -114,7 +152,20 @@ def movie(scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    every = (start, paper, tclean, reading, sizes, samples, profile, coverage, training, movie)
+    every = (
+        start,
+        paper,
+        tclean,
+        reading,
+        gains,
+        large,
+        sizes,
+        samples,
+        profile,
+        coverage,
+        training,
+        movie,
+    )
     parts = {part.__name__: part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))

@@ -4,15 +4,23 @@ from pathlib import Path
 
 import numpy as np
 from casacore.tables import makearrcoldesc, maketabdesc, table
+from gain_trials import Trial
 from peers.clean import write_measurement_set
 
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.transform import predict
 
 CHANNELS, ROWS_A_WRITE = 100, 20_000
+NOISE_JY = 0.2  # of each hand: 10⁸ visibilities then reach 14 µJy
 
 
-def write_large(path: Path, coverage: Visibilities, visibilities: float) -> None:
-    """A point source and noise on the baselines of `coverage`, repeated, in channels of 20 MHz."""
+def write_large(
+    path: Path, coverage: Visibilities, visibilities: float, disk: Trial | None = None
+) -> None:
+    """A point source and noise on the baselines of `coverage`, repeated, in channels of 20 MHz.
+
+    Or a `disk`, seen through the gains that `coverage` holds for its visibilities.
+    """
     rng, template = np.random.default_rng(0), path.with_suffix(".template")
     write_measurement_set(template, coverage)
     first = table(str(template), ack=False)
@@ -38,9 +46,18 @@ def write_large(path: Path, coverage: Visibilities, visibilities: float) -> None
                 },
             )
         main.putcol("FLAG_ROW", np.zeros(len(rows), bool))
-        main.putcol("WEIGHT", np.ones((len(rows), 2)))
+        main.putcol("WEIGHT", np.full((len(rows), 2), NOISE_JY**-2))
         for row in range(0, len(rows), ROWS_A_WRITE):
             count = min(ROWS_A_WRITE, len(rows) - row)
-            data = 0.1 + rng.standard_normal((count, CHANNELS, 4), np.float32).view(np.complex64)
+            signal, part = 0.1, coverage[rows[row : row + count]]
+            if disk:
+                u, v = (
+                    np.outer(x, 1 + 2e7 / start * np.arange(CHANNELS)) for x in (part.u, part.v)
+                )
+                seen = predict(disk.truth, disk.sky, u.ravel(), v.ravel()).reshape(u.shape)
+                signal = (part.vis[:, None] * seen)[..., None]
+            data = signal + NOISE_JY * rng.standard_normal((count, CHANNELS, 4), np.float32).view(
+                np.complex64
+            )
             main.putcol("DATA", data, row, count)
             main.putcol("FLAG", np.zeros(data.shape, bool), row, count)

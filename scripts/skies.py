@@ -8,7 +8,7 @@ import numpy as np
 
 import scoreimg
 from scoreimg.instrument.arrays import with_depth
-from scoreimg.instrument.model import observe
+from scoreimg.instrument.simulation import simulated
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
 from scoreimg.sky import ARCSEC, MAS, Sky
@@ -46,7 +46,7 @@ def dsharp_coverage() -> Visibilities:
 
 
 def observed(truth: np.ndarray, sky: Sky, seed: int) -> Visibilities:
-    return observe(truth, sky, dsharp_coverage(), np.random.default_rng(seed))
+    return simulated(truth, sky, dsharp_coverage(), np.random.default_rng(seed))
 
 
 def imaged(vis: Visibilities, sky: Sky, **options: object) -> Posterior:

@@ -9,7 +9,7 @@ import numpy as np
 import skies
 
 import scoreimg
-from scoreimg.instrument.model import observe
+from scoreimg.instrument.simulation import simulated
 from scoreimg.sky import ARCSEC, Sky
 from scoreimg.vlbi.features import Region
 
@@ -36,7 +36,7 @@ def main(seed: int) -> None:
     print(f"HD 142527: {shown(real.flux_jy)}; with four times the calls, {shown(longer.flux_jy)}")
     horseshoe, halo = horseshoe_and_halo(real.sky)
     for name, truth in (("a horseshoe", horseshoe), ("with a halo", horseshoe + halo)):
-        vis = observe(
+        vis = simulated(
             truth,
             real.sky,
             skies.prepared(real.plan),

@@ -5,6 +5,7 @@ import pytest
 
 from scoreimg import ScoreimgError
 from scoreimg.runtime import journal
+from scoreimg.runtime.batches import complete
 from scoreimg.runtime.journal import Journal
 
 IMAGE = np.dtype(("<f4", (30, 30)))
@@ -15,7 +16,7 @@ IMAGES = np.random.default_rng(0).random((11, 30, 30), np.float32)
 def test_blocks_and_strips_give_what_the_whole_array_does(name, tmp_path, monkeypatch):
     monkeypatch.setattr(journal, "_BLOCK_BYTES", 12_000)
     kept = Journal(IMAGE, 11, name and tmp_path / name)
-    kept.complete(lambda indices, advance: IMAGES[indices], 4, "Copying")
+    complete(kept, lambda indices, advance: IMAGES[indices], 4, "Copying")
     blocks = list(kept.blocks())
     assert len(blocks) == 4
     np.testing.assert_array_equal(np.concatenate(blocks), IMAGES)
@@ -26,7 +27,7 @@ def test_blocks_and_strips_give_what_the_whole_array_does(name, tmp_path, monkey
 def test_a_resumed_run_makes_only_what_is_missing_in_the_same_batches(tmp_path):
     Journal(IMAGE, 11, tmp_path / "journal", "run").append(IMAGES[:5])
     kept, asked = Journal(IMAGE, 11, tmp_path / "journal", "run"), set()
-    kept.complete(lambda indices, advance: asked.add(indices) or IMAGES[indices], 4, "Copying")
+    complete(kept, lambda indices, advance: asked.add(indices) or IMAGES[indices], 4, "Copying")
     assert asked == {range(5, 8), range(8, 11)}
     np.testing.assert_array_equal(kept.whole(), IMAGES)
 

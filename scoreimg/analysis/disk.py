@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from scipy import ndimage, optimize, signal
 
+from scoreimg.parabola import vertex
 from scoreimg.priors.rings import fit_ellipses, ring_averages
 from scoreimg.sky import Sky
 
@@ -104,6 +105,5 @@ def _summit(profiles: np.ndarray, radii: np.ndarray, peak: int) -> np.ndarray:
     *_, left, right = signal.peak_widths(profiles.mean(0), [peak])
     low, high = max(1, math.floor(left[0])), min(len(radii) - 2, math.ceil(right[0]))
     top = low + profiles[:, low : high + 1].argmax(1)
-    before, at, after = (profiles[np.arange(len(top)), top + step] for step in (-1, 0, 1))
-    shift = (before - after) / (2 * np.minimum(before - 2 * at + after, -1e-300))
+    shift = vertex(*(profiles[np.arange(len(top)), top + step] for step in (-1, 0, 1)))
     return np.interp(top + shift.clip(-1, 1), np.arange(len(radii)), radii)

@@ -19,6 +19,7 @@ CHECKED_SAMPLES = 8
 _BINS, _CURVE_BINS_AN_E_FOLD = 12, 15
 _SIGNIFICANT = 6.0  # σ; noise alone stays below it, even over a million pixels
 _TOLERATED_CHI2 = 0.15  # real weights vary this much with baseline length
+_MOST_ALLOWED = 1.5  # of the χ² in a bin, for all that wider error bars make up for it
 _TOLERATED_RMS = 0.1
 _TOLERATED_OUTLIERS = 0.02
 
@@ -47,6 +48,8 @@ class Fit:
     """The mean length in each bin, in wavelengths."""
     chi2_by_baseline: np.ndarray
     chi2_error: np.ndarray
+    chi2_allowed: np.ndarray
+    """By the noise that the error bars assume."""
     patterns: dict[str, Pattern]
     outliers: float
     """Their share of the rows."""
@@ -62,13 +65,8 @@ class Fit:
             found.append(f"the residual image reaches {self.residual_peak_sigma:.0f}σ")
         if self.residual_rms > 1 + max(_TOLERATED_RMS, 4 * self.residual_rms_error):
             found.append(f"the residual image's rms is {self.residual_rms:.2f} times its noise")
-        excess = self.chi2_by_baseline - 1 - _TOLERATED_CHI2 - 4 * self.chi2_error
-        if excess.max() > 0:
-            worst = excess.argmax()
-            found.append(
-                f"χ² is {self.chi2:.2f}, and {self.chi2_by_baseline[worst]:.2f} on baselines near "
-                f"{self.baseline[worst] / 1e3:.0f} kλ"
-            )
+        if self._excess:
+            found.append(f"χ² is {self.chi2:.2f} against the thermal noise, and {self._worst_bin}")
         if self.outliers > _TOLERATED_OUTLIERS:
             found.append(f"{self.outliers:.0%} of the rows are outliers")
         return found + [
@@ -76,6 +74,21 @@ class Fit:
             for name, pattern in self.patterns.items()
             if pattern.significant
         ]
+
+    @property
+    def _excess(self) -> bool:
+        """Whether χ² is too high: in all, or in a bin beyond what the error bars allow for."""
+        error = np.sum(self.chi2_error**-2) ** -0.5
+        limits = self.chi2_allowed.clip(1, _MOST_ALLOWED) * (
+            1 + _TOLERATED_CHI2 + 4 * self.chi2_error
+        )
+        return self.chi2 > 1 + _TOLERATED_CHI2 + 4 * error or any(self.chi2_by_baseline > limits)
+
+    @property
+    def _worst_bin(self) -> str:
+        worst = self.chi2_by_baseline.argmax()
+        length = self.baseline[worst] / 1e3
+        return f"{self.chi2_by_baseline[worst]:.2f} on baselines near {length:.0f} kλ"
 
     @property
     def cause(self) -> str:
@@ -92,7 +105,13 @@ class Fit:
     @property
     def verdict(self) -> str:
         if not self.disagreements:
-            return f"The model fits the data (χ² = {self.chi2:.3f})."
+            verdict = f"The model fits the data (χ² = {self.chi2:.3f})."
+            if any(self.chi2_by_baseline > 1 + _TOLERATED_CHI2 + 4 * self.chi2_error):
+                verdict += (
+                    f" χ² is {self._worst_bin}, as small and fast calibration errors would make "
+                    "it; the error bars allow for that."
+                )
+            return verdict
         return (
             f"The data and the model disagree: {'; '.join(self.disagreements)}. The error "
             f"bars may be too small. {self.cause}"
@@ -131,8 +150,8 @@ def check_fit(
     model, alone = models.mean(0), replace(rows, weight=rows.weight / noise.variance(rows))
     trust = noise.trust(alone, model)
     # Calibration errors go with baseline length, so the thermal noise has no such factor.
-    thermal = alone.weight * trust * (noise.length_factor(rows) / noise.thermal) ** 2
-    misfit = thermal * (np.abs(rows.vis - models) ** 2).mean(0) / 2
+    allowed = np.broadcast_to((noise.length_factor(rows) / noise.thermal) ** 2, len(rows))
+    misfit = alone.weight * trust * allowed * (np.abs(rows.vis - models) ** 2).mean(0) / 2
     baseline = rows.baseline
     bins = np.array_split(np.argsort(baseline), min(_BINS, len(rows)))
     rows = noise.weighed(replace(rows, weight=rows.weight * trust))
@@ -153,6 +172,7 @@ def check_fit(
         baseline=np.array([baseline[each].mean() for each in bins]),
         chi2_by_baseline=np.array([misfit[each].mean() for each in bins]),
         chi2_error=np.array([len(each) ** -0.5 for each in bins]),
+        chi2_allowed=np.array([allowed[each].mean() for each in bins]),
         patterns=found,
         outliers=float(np.mean(trust < 1)),
         curve=_curve(

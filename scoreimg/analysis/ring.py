@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 from scipy import ndimage, optimize
 
+from scoreimg.parabola import vertex
 from scoreimg.sky import Sky
 
 _RAYS, _RADII = 360, 101
@@ -100,8 +101,7 @@ def _peak_positions(rays: np.ndarray) -> np.ndarray:
     """Where each ray peaks, as a fraction of its length, refined by a parabola."""
     last = rays.shape[1] - 1
     top = rays.argmax(1)
-    before, at, after = np.take_along_axis(rays, top.clip(1, last - 1)[:, None] + [-1, 0, 1], 1).T
-    offset = (after - before) / (2 * np.maximum(2 * at - before - after, 1e-300))
+    offset = vertex(*np.take_along_axis(rays, top.clip(1, last - 1)[:, None] + [-1, 0, 1], 1).T)
     return (top + np.where((top > 0) & (top < last), offset, 0)) / last
 
 

@@ -39,16 +39,22 @@ def read_antennas(path: Path) -> np.ndarray:
 
 
 def track(
-    antennas: np.ndarray, wavelength_m: float, dec_deg: float = -30.0, hours: float = 2.0
+    antennas: np.ndarray,
+    wavelength_m: float,
+    dec_deg: float = -30.0,
+    hours: float = 2.0,
+    step_s: float = 240.0,
 ) -> Visibilities:
     """The coverage, from ALMA's site, of a source followed through transit: one row for each
-    baseline every four minutes, with equal weights and no signal yet.
+    baseline every `step_s`, with equal weights and no signal yet.
     """
     first, second = np.triu_indices(len(antennas), 1)
     east, north, up = (antennas[second] - antennas[first]).T / wavelength_m
     meridian = up * np.cos(_ALMA_LATITUDE) - north * np.sin(_ALMA_LATITUDE)
     pole = up * np.sin(_ALMA_LATITUDE) + north * np.cos(_ALMA_LATITUDE)
-    angle = np.radians(15 * hours) * np.linspace(-0.5, 0.5, round(15 * hours) + 1)[:, None]
+    angle = (
+        np.radians(15 * hours) * np.linspace(-0.5, 0.5, round(3600 / step_s * hours) + 1)[:, None]
+    )
     dec = np.radians(dec_deg)
     u = meridian * np.sin(angle) + east * np.cos(angle)
     v = (east * np.sin(angle) - meridian * np.cos(angle)) * np.sin(dec) + pole * np.cos(dec)

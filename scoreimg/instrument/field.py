@@ -1,6 +1,8 @@
 """The patch of sky that is modelled: an image, and sources beyond its edge."""
 
+import math
 from dataclasses import dataclass, field
+from typing import Self
 
 import numpy as np
 from scipy.constants import speed_of_light
@@ -26,6 +28,13 @@ class Field:
     def span_rad(self) -> float:
         """The width that averaging must not smear. The points are faint, and may smear a little."""
         return max(self.sky.field_rad, float(np.abs(self.places).max(initial=0)) / 2)
+
+    def resembles(self, other: Self) -> bool:
+        """Whether the two hold much the same sky."""
+        width = self.sky.field_rad
+        apart = math.hypot(*self.centre.offset_rad(other.centre))
+        outside = math.isclose(self.fluxes.sum(), other.fluxes.sum(), rel_tol=0.3)
+        return outside and apart < 0.1 * width and abs(other.sky.field_rad - width) < 0.2 * width
 
     def outside(self, rows: Visibilities) -> np.ndarray | float:
         """The visibilities of the points, about the image's centre."""

@@ -8,12 +8,10 @@ The image is the sky as the dishes see it, which keeps the noise flat across the
 from dataclasses import dataclass, field, replace
 
 import numpy as np
-from numpy.random import Generator
 
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.gains import Gains
-from scoreimg.instrument.noise import NoiseModel, thermal_noise
-from scoreimg.sky import Sky
+from scoreimg.instrument.noise import NoiseModel
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import predict
 
@@ -70,9 +68,3 @@ class Instrument:
         if not self.spectral_index or rows.frequency_hz is None or self.frequency_hz is None:
             return 1.0
         return (rows.frequency_hz / self.frequency_hz) ** self.spectral_index
-
-
-def observe(image: np.ndarray, sky: Sky, coverage: Visibilities, rng: Generator) -> Visibilities:
-    """`coverage` as perfect antennas see `image`, with noise that matches the weights."""
-    clean = Instrument().predict(Field(sky, coverage.target), image, coverage)
-    return replace(coverage, vis=clean + thermal_noise(coverage.weight, rng))

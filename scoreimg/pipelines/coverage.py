@@ -11,11 +11,12 @@ from numpy.random import Generator
 
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
 from scoreimg.instrument.field import Field
+from scoreimg.instrument.simulation import simulated
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.options.simulation import CoverageOptions, FaultOptions
 from scoreimg.pipelines.image import make_sampler
 from scoreimg.pipelines.plan import pose
-from scoreimg.pipelines.simulate import coverage_of, observed
+from scoreimg.pipelines.simulate import coverage_of
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import draw
@@ -26,8 +27,9 @@ from scoreimg.priors.disks import visible_disk
 from scoreimg.priors.prior import LearnedPrior, Prior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.coverage import Coverage
+from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import fingerprint_of
-from scoreimg.runtime.journal import Advance, Journal
+from scoreimg.runtime.journal import Journal
 from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import MAS, Sky
 from scoreimg.training.datasets import SIMULATOR, open_dataset
@@ -62,7 +64,7 @@ def coverage(
     def trial(indices: range, advance: Advance) -> np.ndarray:
         rng = np.random.default_rng([settings.seed, indices.start])
         truth, other = peak * draw_sky(rng), peak * draw_sky(rng)
-        data = observed(truth, sky, vis, settings, rng)
+        data = simulated(truth, sky, vis, rng, settings)
         if settings.faults:
             problem = pose(Observation(data, planning), planning, prior, Field(sky))
             quadratic, rows = problem.quadratic, problem.rows()
@@ -82,7 +84,7 @@ def coverage(
     chosen += f"{settings.faults} {settings.gains}" if settings.faults else ""
     fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
     journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
-    journal.complete(trial, 1, "Trials")
+    complete(journal, trial, 1, "Trials")
     trials, noise_jy = journal.whole(), vis.weight.sum() ** -0.5
     run = {
         "median_chi2": float(np.median(trials["chi2"])),

@@ -32,8 +32,9 @@ from scoreimg.priors.store import load_prior
 from scoreimg.products.fits import read_samples
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
+from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import check_fingerprint, fingerprint_of
-from scoreimg.runtime.journal import Advance, Journal
+from scoreimg.runtime.journal import Journal
 from scoreimg.runtime.memory import check_memory
 from scoreimg.selfcal.samples import DRAWS
 from scoreimg.sky import Sky
@@ -98,8 +99,10 @@ def sample_posterior(
         apparent = flux_jy * draw(sampler, indices, sky.size, settings.seed, device, advance)
         return apparent.numpy() / plan.primary_beam
 
-    batch = min(batch_size(sky.size, device), math.ceil(settings.samples / worker.count))
-    drawn.complete(sample, batch, "Sampling")
+    batch = min(
+        batch_size(sky.size, device), math.ceil(settings.samples / worker.count / worker.threads)
+    )
+    complete(drawn, sample, batch, "Sampling")
     mean, first = (plan.primary_beam * x for x in (drawn.mean, drawn.whole()[:DRAWS]))
     gains = problem.selfcal.samples(first) if problem.selfcal else None
     fit = check_fit(
@@ -127,7 +130,9 @@ def sample_posterior(
 def _fingerprint(plan: Plan, prior: LearnedPrior, settings: ImagingOptions) -> str:
     """Of the inputs, since what is computed from them rounds differently on each machine."""
     chosen = settings.model_dump_json(exclude={"samples", "prior", "save_visibilities", "gains"})
-    chosen += " with gains" if plan.instrument.gains else ""
+    if plan.instrument.gains or plan.observation.has_wild_rows:
+        # The grid then hangs on computed values, and samples on two grids must never mix.
+        chosen += f" {bool(plan.instrument.gains)} {plan.sky.pixel_rad:.6g} {plan.field.centre!r}"
     vis = plan.observation.preview
     return fingerprint_of(
         f"{chosen} {2 * plan.counts['rows']} {plan.sky.size} {vis.target}",

@@ -8,15 +8,17 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
 from scoreimg.options.imaging import PlanOptions
-from scoreimg.planning.grid import choose_field
+from scoreimg.planning.grid import choose_field, coarsest_pixel
 from scoreimg.planning.noise import measure_noise, overridden
 from scoreimg.planning.observation import Observation
 from scoreimg.planning.reduction import exact_rows
+from scoreimg.planning.survey import survey
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.products.plan import Plan
 from scoreimg.runtime.memory import check_memory
+from scoreimg.selfcal.rough import resurveyed
 from scoreimg.selfcal.rounds import SelfCalibration
 from scoreimg.visibilities.table import Visibilities
 
@@ -44,19 +46,24 @@ def pose(
     if options.spectral_index and preview.frequency_hz is None:
         raise ScoreimgError("--spectral-index needs data that give each row's frequency")
     instrument = Instrument(observation.frequency_hz, options.spectral_index, observation.claimed)
+    modelled = options.gains == "auto" and observation.has_gains
 
     def field_for(instrument: Instrument) -> Field:
         if known:
             return known
         rows = instrument.monochromatic(instrument.calibrated(preview))
-        field, notes[:] = choose_field(rows[observation.credit == 1], options.pixel, options.size)
+        rows = rows[observation.credit == 1]
+        found = survey(rows, coarsest_pixel(rows))
+        if modelled and not instrument.gains:
+            found = resurveyed(rows, found, observation.schedule)
+        field, notes[:] = choose_field(rows, found, options.pixel, options.size)
         check_memory(_BYTES_A_PIXEL * field.sky.size**2, "choose a smaller --size")
         return field
 
     field = field_for(instrument)
     noise, image = measure_noise(observation, field, instrument)
     selfcal = None
-    if options.gains == "auto" and image is not None and observation.has_gains:
+    if modelled and image is not None:
         selfcal = SelfCalibration(observation, field, replace(instrument, noise=noise), image)
         selfcal.run(prior, field_for)
         if selfcal.needed or selfcal.field is not field:
@@ -69,7 +76,7 @@ def pose(
     elif image is None:
         notes.append(
             "There are too few visibilities to measure their noise, so the error bars trust the "
-            "weights. Pass --noise-scale if you know better."
+            "weights and the calibration. Pass --noise-scale if you know better."
         )
     instrument, counts = replace(instrument, noise=noise), Counter[str]()
     instrument = selfcal.settle(instrument) if selfcal else instrument

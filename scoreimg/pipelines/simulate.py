@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.random import Generator
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.arrays import (
@@ -16,10 +15,8 @@ from scoreimg.instrument.arrays import (
     track,
     with_depth,
 )
-from scoreimg.instrument.faults import corrupted
-from scoreimg.instrument.field import Field
-from scoreimg.instrument.model import Instrument
-from scoreimg.options.simulation import ArrayOptions, FaultOptions, SimulationOptions
+from scoreimg.instrument.simulation import simulated
+from scoreimg.options.simulation import ArrayOptions, SimulationOptions
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.priors.disks import visible_disk
 from scoreimg.products.fits import image_hdu
@@ -70,15 +67,7 @@ def simulate(**options: Any) -> Simulation:
         truth = truth * (flux / truth.sum())
     # An npz file has no phase centre, so the truth sits at (0°, 0°), as its images will.
     sky = Sky(len(truth), pixel)
-    return Simulation(truth, sky, observed(truth, sky, coverage, settings, rng), settings.channels)
-
-
-def observed(
-    image: np.ndarray, sky: Sky, coverage: Visibilities, faults: FaultOptions, rng: Generator
-) -> Visibilities:
-    """The forward model, run with gains and noise drawn at random."""
-    clean = Instrument().predict(Field(sky, coverage.target), image, coverage)
-    return corrupted(replace(coverage, vis=clean), faults, rng)
+    return Simulation(truth, sky, simulated(truth, sky, coverage, rng, settings), settings.channels)
 
 
 def coverage_of(settings: ArrayOptions) -> Visibilities:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project, predict_points
+from scoreimg.visibilities.transform import back_project, predict, predict_points
 
 _TAPER_PIXELS = 1.5  # the standard deviation of the blur that keeps the beam wider than a pixel
 # In units of the residual's robust rms. CLEAN has to go deep, or sidelobes pass for sources.
@@ -65,14 +65,10 @@ class Patch:
 
 def detect(vis: Visibilities, sky: Sky, centre: tuple[float, float] = (0, 0)) -> list[Patch]:
     """The patches on a grid about `centre`."""
-    blur = 2 * np.pi * _TAPER_PIXELS * sky.pixel_rad
-    vis = vis[blur * vis.baseline < 5].centred_on(vis.target.moved(*centre))
-    if not len(vis):
+    if not (images := _dirty_and_beam(vis, sky, centre)):
         return []
-    weight = vis.weight * np.exp(-0.5 * (blur * vis.baseline) ** 2)
-    weight /= weight.sum()
-    beam = back_project(weight, replace(sky, size=2 * sky.size), vis.u, vis.v)
-    model, residual, noise = _clean(back_project(weight * vis.vis, sky, vis.u, vis.v), beam)
+    model, residual, noise = _clean(*images)
+    beam = images[1]
     lobes, _ = ndimage.label(beam > 0.5)
     width = np.sqrt((lobes == lobes[sky.size, sky.size]).sum() / (2 * np.pi * np.log(2)))
     restored = residual + 2 * np.pi * width**2 * ndimage.gaussian_filter(
@@ -92,18 +88,42 @@ def detect(vis: Visibilities, sky: Sky, centre: tuple[float, float] = (0, 0)) ->
     return [patch for patch in patches if patch.flux_jy > 0]
 
 
-def _clean(dirty: np.ndarray, beam: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-    """The components, what is left, and its rms."""
+def brightest(vis: Visibilities, sky: Sky, centre: tuple[float, float], share: float) -> np.ndarray:
+    """The visibilities of the emission about `centre` that is above a share of the peak."""
+    if not (images := _dirty_and_beam(vis, sky, centre)):
+        return np.zeros(len(vis), complex)
+    model = _clean(*images, share * images[0].max())[0].clip(0)
+    return predict(model, sky, vis.u, vis.v) * np.conj(vis.turn_to(vis.target.moved(*centre)))
+
+
+def _dirty_and_beam(
+    vis: Visibilities, sky: Sky, centre: tuple[float, float]
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """None if no baseline is short enough for the pixels."""
+    blur = 2 * np.pi * _TAPER_PIXELS * sky.pixel_rad
+    vis = vis[blur * vis.baseline < 5].centred_on(vis.target.moved(*centre))
+    if not len(vis):
+        return None
+    weight = vis.weight * np.exp(-0.5 * (blur * vis.baseline) ** 2)
+    weight /= weight.sum()
+    beam = back_project(weight, replace(sky, size=2 * sky.size), vis.u, vis.v)
+    return back_project(weight * vis.vis, sky, vis.u, vis.v), beam
+
+
+def _clean(
+    dirty: np.ndarray, beam: np.ndarray, stop: float = 0.0
+) -> tuple[np.ndarray, np.ndarray, float]:
+    """The components, what is left, and its rms. By default it stops near the noise."""
     n = len(dirty)
     residual, beam, model = dirty.astype(np.float32), beam.astype(np.float32), np.zeros_like(dirty)
     floor = 1e-4 * np.abs(dirty).max()
     for _ in range(_ROUNDS):
         noise = max(1.4826 * float(np.median(np.abs(residual))), floor)
-        if np.abs(residual).max() <= _CLEANED_TO * noise:
+        if np.abs(residual).max() <= (stop or _CLEANED_TO * noise):
             break
         for _ in range(_COMPONENTS_A_ROUND):
             row, column = divmod(int(np.abs(residual).argmax()), n)
-            if abs(residual[row, column]) <= _CLEANED_TO * noise:
+            if abs(residual[row, column]) <= (stop or _CLEANED_TO * noise):
                 break
             flux = _GAIN * residual[row, column]
             model[row, column] += flux

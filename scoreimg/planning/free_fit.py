@@ -35,7 +35,7 @@ def free_fit(vis: Visibilities, sky: Sky) -> tuple[np.ndarray, np.ndarray]:
     for steps in _FIT_STEPS:
         s = min(norm**2 / (_RIDGE_BIAS * chi2), 1e11 / systems.largest)
         system = systems.at(s, math.inf)
-        images += system.solve(s * (b - quadratic.hessian(images)) - images, steps, 1e-6).x
+        images += system.solve(s * (b - quadratic.hessian(images)) - images, steps, 1e-6)
         misfit = vis.weight * np.abs(values - predict(images.numpy(), sky, vis.u, vis.v)) ** 2
         before, chi2 = chi2, float(misfit[0].sum())
         if chi2 > 0.98 * before:

@@ -6,7 +6,7 @@ import numpy as np
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.field import Field
-from scoreimg.planning.survey import survey
+from scoreimg.planning.survey import Survey
 from scoreimg.sky import ARCSEC, MAS, Sky
 from scoreimg.visibilities.table import Visibilities
 
@@ -24,11 +24,10 @@ def coarsest_pixel(vis: Visibilities) -> float:
 
 
 def choose_field(
-    vis: Visibilities, pixel_rad: float | None, size: int | None
+    vis: Visibilities, found: Survey, pixel_rad: float | None, size: int | None
 ) -> tuple[Field, list[str]]:
     """Fill in what the user left open, and say where the grid falls short of the data."""
     coarsest = coarsest_pixel(vis)
-    found = survey(vis, coarsest)
     source, notes = found.source, []
     centre, field = (0.0, 0.0), _SIZES[0] * coarsest / 2
     if source:

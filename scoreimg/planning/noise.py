@@ -70,7 +70,7 @@ def described(
     # Calibration errors go with baseline length, so that factor must not pass for thermal.
     weight = rows.weight / _variance(noise, rows) * noise.length_factor(rows) ** 2
     # What the image and the gains absorbed of the noise is put back.
-    weight *= 2 / max(spare - float(np.mean(weight * unknown)), spare / 2)
+    weight *= 2 / np.maximum(spare - weight * unknown, spare / 2)
     thermal = thermal_share(replace(rows, vis=rows.vis - model, weight=weight), model)
     spectra = noise.mended(observation.spectra)
     left = spectra.vis - instrument.predict(field, image, spectra)

@@ -55,6 +55,10 @@ class Observation:
         return float(np.average(vis.frequency_hz, weights=vis.weight))
 
     @property
+    def has_wild_rows(self) -> bool:
+        return bool((self.credit < 1).any() or self.claimed.wild(self.preview).any())
+
+    @property
     def has_gains(self) -> bool:
         """Whether the rows name what calibration errors would go by."""
         named = self.preview.station1 is not None and self.preview.time_mjd is not None

@@ -42,7 +42,7 @@ class GuidedDenoiser:
         m = self.prior.denoise(z, sigma, Guide(maps, measured_by_octave(system.circulant_inverse)))
 
         system = self.systems.at(_VARIANCE * sigma**2, _CAP)
-        corrected = system.solve(system.s * (system.b - system.hessian(m)), _CG_STEPS, 0.05).x
+        corrected = system.solve(system.s * (system.b - system.hessian(m)), _CG_STEPS, 0.05)
         self.last = z, m, sigma
         self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
         return m + corrected

@@ -65,4 +65,4 @@ def _posterior_mean(centre: Tensor, variance: float, systems: Systems, guess: Te
     """Under a white prior about `centre`."""
     system = systems.at(variance, math.inf)
     pull = variance * (system.b - system.hessian(guess)) + centre - guess
-    return guess + system.solve(pull, _CG_STEPS, 1e-4).x
+    return guess + system.solve(pull, _CG_STEPS, 1e-4)

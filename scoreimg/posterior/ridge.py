@@ -23,6 +23,6 @@ def ridge_estimate(quadratic: Quadratic) -> Ridge:
     peak = float(quadratic.dirty_image().abs().max())
     for _ in range(4):
         system = systems.at((peak / 3) ** 2, cap=100)
-        image = system.solve(system.s * system.b[None], steps=6).x[0]
+        image = system.solve(system.s * system.b[None], steps=6)[0]
         peak = max(least, float(image.max()))
     return Ridge(image.numpy(), peak)

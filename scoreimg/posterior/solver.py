@@ -21,7 +21,7 @@ from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.utils.weak import WeakIdKeyDictionary
 
-from scoreimg.cg import Solution, conjugate_gradients
+from scoreimg.cg import conjugate_gradients
 from scoreimg.posterior.nuisance import Coupling
 from scoreimg.posterior.prolates import LowModes, projected, prolates
 from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic, convolve
@@ -66,13 +66,13 @@ class System:
             low, high = nuisance.subtract(pull @ nuisance.inverse, low, high)
         return self.modes.image(low).add_(high)
 
-    def solve(self, rhs: Tensor, steps: int, rtol: float = 0, atol: float = 0) -> Solution:
+    def solve(self, rhs: Tensor, steps: int, rtol: float = 0) -> Tensor:
         """(I + sH)⁻¹·rhs for a batch of images."""
 
         def apply(x: Tensor) -> Tensor:
             return torch.add(x, self.hessian(x), alpha=self.s)
 
-        return conjugate_gradients(apply, rhs, self.guess, steps=steps, rtol=rtol, atol=atol)
+        return conjugate_gradients(apply, rhs, self.guess, steps=steps, rtol=rtol)
 
     def guess(self, r: Tensor) -> Tensor:
         """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""

@@ -67,4 +67,4 @@ def tilt_step(system: System, x: Tensor, z: Tensor, m: Tensor, cg_steps: int = _
     """Newton's step for z, taking the denoiser's Jacobian as 1."""
     u = z - x
     gradient = system.b - system.hessian(m + KAPPA * u)
-    return system.solve(system.s / (1 + KAPPA) * gradient - u, cg_steps, _CG_RTOL).x
+    return system.solve(system.s / (1 + KAPPA) * gradient - u, cg_steps, _CG_RTOL)

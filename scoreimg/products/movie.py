@@ -1,6 +1,5 @@
 """The result of `scoreimg.movie`, and the files that it saves."""
 
-from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -9,102 +8,25 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from scoreimg.analysis.ring_posterior import RingPosterior, ring_posterior
-from scoreimg.options.movie import MovieOptions
+from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products.fits import image_hdu
 from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
 from scoreimg.runtime.files import Result
-from scoreimg.sky import UAS, Sky
-from scoreimg.vlbi.closures import Closures
-from scoreimg.vlbi.features import Region, find_features, half_flux_diameter
-from scoreimg.vlbi.layout import Layout
-from scoreimg.vlbi.result import Posterior
-from scoreimg.vlbi.scans import columns, runs, split_by
+from scoreimg.sky import UAS
+from scoreimg.vlbi.features import Region, half_flux_diameter
 
-_NIGHT_GAP_DAYS = 1 / 3
 _POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
 
 
-@dataclass(frozen=True, eq=False)
-class Night:
-    """A run of observation, with the ring in the average of its frames if there is one."""
-
-    mjd: float
-    frames: np.ndarray
-    weights: np.ndarray
-    """Each frame's share of the night's visibilities."""
-    ring: RingPosterior | None = None
-
-    def average(self, movies: np.ndarray) -> np.ndarray:
-        """(..., frame, y, x) → (..., y, x)"""
-        return np.tensordot(movies[..., self.frames, :, :], self.weights, (-3, 0))
-
-
-@dataclass(frozen=True, eq=False)
-class Movie(Result):
-    """Aligned posterior samples of a movie, in Jy/pixel."""
-
+class Movie(MovieAnalysis, Result):
     FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
-
-    posterior: Posterior
-    layout: Layout
-    closures: Closures
-    settings: MovieOptions
-    agreement: float
-    """The median correlation of the search's other images with the one that was chosen."""
-
-    @property
-    def sky(self) -> Sky:
-        return self.layout.sky
-
-    @property
-    def mjd(self) -> np.ndarray:
-        return self.layout.mjd
-
-    @property
-    def chi2(self) -> float:
-        return self.posterior.chi2
-
-    @cached_property
-    def samples(self) -> np.ndarray:
-        """(sample, frame, y, x), averaged over bands. `posterior.samples` keeps them apart."""
-        return self.posterior.samples.mean(1)
-
-    @cached_property
-    def mean(self) -> np.ndarray:
-        return self.samples.mean(0)
-
-    @cached_property
-    def std(self) -> np.ndarray:
-        return self.samples.std(0, ddof=1)
-
-    @cached_property
-    def nights(self) -> list[Night]:
-        time_mjd, nights = columns(self.closures.vis)[0], []
-        assert self.settings.ring_reach
-        for rows in split_by(runs(time_mjd, _NIGHT_GAP_DAYS)):
-            frames, counts = np.unique(self.layout.frame[rows], return_counts=True)
-            weights = counts / len(rows)
-            night = Night(float(self.mjd[frames] @ weights), frames, weights)
-            ring = ring_posterior(night.average(self.samples), self.sky, self.settings.ring_reach)
-            nights.append(replace(night, ring=ring))
-        return nights
-
-    @cached_property
-    def features(self) -> list[Region]:
-        """The brightest spots, averaged over the frames that hold data."""
-        return find_features(self._steady.mean(0), self.sky, self.layout.resolution_rad)
-
-    def light_curve(self, region: Region) -> np.ndarray:
-        """The flux in a region, as (sample, frame), in Jy."""
-        return region.flux(self.samples, self.sky)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
         posterior, closures = self.posterior, self.closures
         residuals = {"amplitude": posterior.amplitude_residuals, "phase": posterior.phase_residuals}
-        sizes = np.array([half_flux_diameter(image, self.sky) / UAS for image in self._steady])
+        sizes = np.array([half_flux_diameter(image, self.sky) / UAS for image in self.steady])
         return {
             "source": closures.vis.target.name,
             "seed": self.settings.seed,
@@ -140,7 +62,7 @@ class Movie(Result):
     @property
     def warnings(self) -> list[str]:
         """What makes this result doubtful."""
-        found, image = [], self._steady.mean(0)
+        found, image = [], self.steady.mean(0)
         if self.chi2 > _POOR_CHI2:
             found.append(
                 f"χ² is {self.chi2:.2f}, so the movie does not fit the closures. Try a wider field "
@@ -175,12 +97,8 @@ class Movie(Result):
         title = f"Movie of {target.name or 'an unnamed source'}"
         write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
 
-    @cached_property
-    def _steady(self) -> np.ndarray:
-        return self.samples[:, np.unique(self.layout.frame)].mean(1)
-
     def _describe(self, region: Region) -> dict[str, float]:
-        flux, excess = region.flux(self._steady, self.sky), region.excess(self._steady, self.sky)
+        flux, excess = region.flux(self.steady, self.sky), region.excess(self.steady, self.sky)
         return {
             "east_uas": region.east_rad / UAS,
             "north_uas": region.north_rad / UAS,

@@ -1,23 +1,20 @@
 """Line plots of a movie: ring parameters, light curves, spectra and residuals."""
 
 import math
-from typing import TYPE_CHECKING
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products.panels import Panel, angle_unit, draw_panels
 from scoreimg.vlbi.scans import DAY_S, columns
-
-if TYPE_CHECKING:
-    from scoreimg.products.movie import Movie
 
 _RING_LABELS = ("Diameter d (µas)", "Width w (µas)", "Angle η (°)", "Asymmetry A", "Contrast f_C")
 
 
-def ring_parameters(movie: "Movie") -> Figure:
+def ring_parameters(movie: MovieAnalysis) -> Figure:
     found = [(night.mjd, night.ring.estimates()) for night in movie.nights if night.ring]
     days, label = _days(movie, np.array([mjd for mjd, _ in found]))
     table = np.array([list(estimates.values()) for _, estimates in found])
@@ -29,7 +26,7 @@ def ring_parameters(movie: "Movie") -> Figure:
     return figure
 
 
-def light_curves(movie: "Movie") -> Figure:
+def light_curves(movie: MovieAnalysis) -> Figure:
     figure = draw_panels([Panel("Regions", 1e3 * movie.mean.mean(0), "mJy/pixel")], movie.sky)
     figure.set_size_inches(13, 5)
     chart, unit = figure.axes[0], angle_unit(movie.sky)[1]
@@ -50,7 +47,7 @@ def light_curves(movie: "Movie") -> Figure:
     return figure
 
 
-def spectra(movie: "Movie") -> Figure:
+def spectra(movie: MovieAnalysis) -> Figure:
     figure, (space, time) = _row(2, width=5)
     name, unit = angle_unit(movie.sky)
     for axes, spectrum, scale, label in (
@@ -67,7 +64,7 @@ def spectra(movie: "Movie") -> Figure:
     return figure
 
 
-def residuals(movie: "Movie") -> Figure:
+def residuals(movie: MovieAnalysis) -> Figure:
     closures, posterior = movie.closures, movie.posterior
     figure, (by_length, by_time, histogram) = _row(3, width=4.4)
     days, label = _days(movie, columns(closures.vis)[0])
@@ -95,6 +92,6 @@ def _row(count: int, width: float = 2.8) -> tuple[Figure, list[Axes]]:
     return figure, list(figure.subplots(1, count))
 
 
-def _days(movie: "Movie", mjd: np.ndarray) -> tuple[np.ndarray, str]:
+def _days(movie: MovieAnalysis, mjd: np.ndarray) -> tuple[np.ndarray, str]:
     first = math.floor(movie.mjd[0])
     return mjd - first, f"MJD − {first}"

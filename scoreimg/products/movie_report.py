@@ -2,25 +2,22 @@
 
 from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 from astropy.time import Time
 from matplotlib.animation import PillowWriter
 
+from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products import movie_plots
 from scoreimg.products.panels import Panel, draw_panels
 from scoreimg.products.report import Section
-
-if TYPE_CHECKING:
-    from scoreimg.products.movie import Movie
 
 ANIMATION = "movie.gif"
 _UNIT = "mJy/pixel"
 _MOST_SHOWN, _MOST_ANIMATED = 8, 120
 
 
-def movie_sections(movie: "Movie", folder: Path) -> list[Section]:
+def movie_sections(movie: MovieAnalysis, folder: Path) -> list[Section]:
     """Write the animation into `folder`, and draw everything else."""
     shown, sky = _frames_to_show(movie), movie.sky
     dates = Time(movie.mjd, format="mjd").to_value("iso", "date_hm")
@@ -81,7 +78,7 @@ def _spread_evenly(items: np.ndarray, most: int) -> np.ndarray:
     return items[np.linspace(0, len(items) - 1, min(len(items), most)).round().astype(int)]
 
 
-def _frames_to_show(movie: "Movie") -> np.ndarray:
+def _frames_to_show(movie: MovieAnalysis) -> np.ndarray:
     """The middle of each night, or four moments of the only one."""
     if len(movie.nights) == 1:
         return _spread_evenly(movie.nights[0].frames, 4)
@@ -89,7 +86,7 @@ def _frames_to_show(movie: "Movie") -> np.ndarray:
     return _spread_evenly(np.unique(middles), _MOST_SHOWN)
 
 
-def _differences(movie: "Movie", shown: np.ndarray, dates: np.ndarray) -> Section:
+def _differences(movie: MovieAnalysis, shown: np.ndarray, dates: np.ndarray) -> Section:
     changes, scores = [], []
     for before, after in pairwise(shown):
         change = 1e3 * (movie.samples[:, after] - movie.samples[:, before])
@@ -103,7 +100,7 @@ def _differences(movie: "Movie", shown: np.ndarray, dates: np.ndarray) -> Sectio
     )
 
 
-def _animate(path: Path, movie: "Movie", dates: np.ndarray) -> None:
+def _animate(path: Path, movie: MovieAnalysis, dates: np.ndarray) -> None:
     mean = 1e3 * movie.mean
     figure = draw_panels([Panel(dates[0], mean[0], _UNIT, float(mean.max()))], movie.sky)
     figure.draw_without_rendering()

@@ -9,24 +9,19 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import IO
 
 import numpy as np
-import torch
 
 from scoreimg.errors import check_format, reading
 from scoreimg.runtime.files import check_fingerprint, check_writable, resumed, staged
 from scoreimg.runtime.memory import check_memory
-from scoreimg.workers import Pulse, this_worker
+from scoreimg.workers import this_worker
 
 JOURNAL_FORMAT = 1
 _HEADER_BYTES = 256
 _BLOCK_BYTES = 2**22
-
-Advance = Callable[[float], None]
-"""Tells the progress bar that a further share of a job is done."""
 
 
 class Journal:
@@ -58,29 +53,6 @@ class Journal:
 
     def __len__(self) -> int:
         return self._count
-
-    def complete(self, job: Callable[[range, Advance], np.ndarray], batch: int, name: str) -> None:
-        """Have the workers make the missing records. Only the leader goes on from here."""
-        worker = this_worker()
-        done, batch = worker.leaders(
-            torch.tensor([len(self), batch], device=worker.device)
-        ).tolist()
-        # Batches end where those of an unbroken run do.
-        edges = sorted({done, *range(done - done % batch + batch, self.wanted, batch), self.wanted})
-        shown = "{desc}: {n:.0f} of {total} |{bar}| {elapsed}, {remaining} to go"
-        with worker.progress(name, total=self.wanted, initial=done, bar_format=shown) as bar:
-
-            def run(indices: range, pulse: Pulse) -> np.ndarray:
-                def advance(share: float) -> None:
-                    pulse()
-                    bar.update(min(share * len(indices) * worker.count, self.wanted - bar.n))
-
-                return job(indices, advance)
-
-            for records in worker.map(run, [range(*pair) for pair in pairwise(edges)]):
-                if worker.leads:
-                    self.append(records)
-        worker.leave_to_leader()
 
     def append(self, records: np.ndarray) -> None:
         if self._path and not self._count:

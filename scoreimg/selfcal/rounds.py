@@ -40,7 +40,8 @@ _MOST_ROUNDS = 10
 _DRAFTS, _DRAFT_SPACING = 2, 2.0  # samples a round, and their levels' step over the default
 _DRAFT_SEED = 2**63  # beyond any user's
 _ROUGH_PHASE = 0.2  # radians; while a round moves the phases by more, amplitudes wait
-_REPLANNED_AFTER, _WORTH_REPLANNING = (2, 4), 0.05  # rounds; the rms change of the log gains
+_FIRST_REPLAN, _MOST_REPLANS = 2, 3  # after this round, and then whenever the gains settle
+_WORTH_REPLANNING = 0.005  # the rms change of the log gains
 _NEGLECTED_CHI2 = 10.0
 _SETTLED_NOISE, _SETTLED_WIDTH = 0.97, 1.25  # the least and the most that a round may scale them by
 _TAU = 0.1  # of the peak: how free the sky is taken to be, in choosing the modes
@@ -78,19 +79,27 @@ class SelfCalibration:
 
     def run(self, prior: LearnedPrior, replan: Callable[[Instrument], Field]) -> None:
         """`replan` chooses the field anew, as calibration brings faint emission out."""
-        planned = np.zeros_like(self.solver.log)
+        planned, replans = np.zeros_like(self.solver.log), 0
         while self.rounds < _MOST_ROUNDS:
-            if self.rounds in _REPLANNED_AFTER and self._moved(planned)[0] > _WORTH_REPLANNING:
-                self.field, planned = replan(self.instrument), self.solver.log
-            if self._round(prior) or not self.needed:
+            settled = self._round(prior)
+            if not self.needed:
+                return
+            due = (settled or self.rounds == _FIRST_REPLAN) and replans < _MOST_REPLANS
+            if due and self._moved(planned)[0] > _WORTH_REPLANNING:
+                field, planned, replans = replan(self.instrument), self.solver.log, replans + 1
+                settled &= field.resembles(self.field)
+                if field.sky != self.field.sky or len(field.fluxes) or len(self.field.fluxes):
+                    self.field = field
+            if settled:
                 return
 
     def measured(self) -> Measured:
         """The noise that is left. A free image says whether any excess is the drafts' own."""
-        image = self.drafts.mean(0)
-        noise = described(self.observation, self.field, self.instrument, image, 2.0)
-        if noise.thermal == 1:
-            return Measured(noise, image)
+        if self._drafted_on is self.field:
+            image = self.drafts.mean(0)
+            noise = described(self.observation, self.field, self.instrument, image, 2.0)
+            if noise.thermal == 1:
+                return Measured(noise, image)
         return measure_noise(self.observation, self.field, self.instrument)
 
     def settle(self, instrument: Instrument) -> Instrument:
@@ -129,6 +138,10 @@ class SelfCalibration:
             {PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds or moved < _ROUGH_PHASE else {})
         )
         solver.weigh(self.instrument.noise, self.models.mean(0))
+        if solver.gains.totals[1].any() and not totals[1].any():
+            # These drafts took much of those errors for sky, so their first width is too narrow.
+            solver.gains.widths[:, BASELINE] *= 2
+            solver.solve(self.models, {})
         self._pin()
         self.rounds += 1
         moved, neglected = self._moved(before)

@@ -16,7 +16,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from scoreimg.instrument.arrays import random_antennas, track, with_depth
-from scoreimg.instrument.model import observe
+from scoreimg.instrument.simulation import simulated
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.quadratic import Quadratic
@@ -95,7 +95,7 @@ def _observed(skies: list[Tensor], rng: Generator) -> Quadratic:
     size = len(skies[0])
     coverage = _random_coverage(rng, size)
     sky = Sky(size, coarsest_pixel(coverage) / max(1, rng.lognormal(0, 0.5)))
-    each = [Quadratic.of([observe(image.numpy(), sky, coverage, rng)], sky) for image in skies]
+    each = [Quadratic.of([simulated(image.numpy(), sky, coverage, rng)], sky) for image in skies]
     return replace(each[0], images=torch.stack([one.images for one in each], 1))
 
 

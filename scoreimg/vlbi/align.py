@@ -5,6 +5,7 @@ import math
 import torch
 from torch import Tensor
 
+from scoreimg.parabola import vertex
 from scoreimg.vlbi.model import brightness
 
 
@@ -39,9 +40,8 @@ def shift_to_match(planes: Tensor, reference: Tensor, blur: float) -> Tensor:
     top, shifts = score.flatten(-2).argmax(-1, keepdim=True), []
     y, x, around = top // size, top % size, torch.arange(-1, 2, device=planes.device)
     for at, index in ((y, (y + around) % size * size + x), (x, y * size + (x + around) % size)):
-        before, peak, after = score.flatten(-2).gather(-1, index).unbind(-1)
-        vertex = (after - before) / (2 * (2 * peak - before - after)).clamp(min=1e-30)
-        shifts.append((at[..., 0] + size // 2) % size - size // 2 + vertex)
+        refined = vertex(*score.flatten(-2).gather(-1, index).unbind(-1))
+        shifts.append((at[..., 0] + size // 2) % size - size // 2 + refined)
     return torch.stack(shifts, -1)
 
 

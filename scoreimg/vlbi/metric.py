@@ -55,8 +55,8 @@ class Metric:
                     # Measured in the preconditioner's norm, which hides errors in stiff directions.
                     atol=_MISFIT / stiffest**0.5,
                 )
-                v += model.pull(solved.x)
-                w -= solved.x
+                v += model.pull(solved)
+                w -= solved
         samples[share] = prior
         return samples
 

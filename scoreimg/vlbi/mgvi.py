@@ -84,7 +84,7 @@ def iterate(
         gradient = mean + average(lambda each: each.pull(each.value), at, mean)
         step = conjugate_gradients(
             curvature, gradient[None], precondition, steps=effort.cg_steps, rtol=1e-4
-        ).x[0]
+        )[0]
         for halvings in range(12):
             at.clear()
             trial = mean - step / 2**halvings

@@ -25,7 +25,7 @@ class SpectrumSamples:
 
 
 @dataclass(frozen=True, eq=False)
-class Posterior:
+class MovieSamples:
     samples: np.ndarray
     """(sample, band, frame, y, x), aligned, in Jy/pixel."""
     flux_jy: float
@@ -46,7 +46,7 @@ class Posterior:
 
 def collect(
     problem: Problem, fitted: Approximation, flux_jy: float | None, generator: torch.Generator
-) -> Posterior:
+) -> MovieSamples:
     """Draw every frame of every sample. Without `flux_jy`, the data's amplitudes set the flux."""
     layout, prior = problem.layout, problem.prior
     model, size = problem.model(prior.size), prior.size
@@ -64,7 +64,7 @@ def collect(
     residuals = torch.cat([model(latent).value for latent in latents])
     amplitude, phase = map(_array, model.residuals.per_closure(residuals))
     space, time = _spectra(problem, model, fitted.mean, generator)
-    return Posterior(
+    return MovieSamples(
         samples=_array(samples.mul_(flux_jy)),
         flux_jy=flux_jy,
         amplitude_residuals=amplitude,

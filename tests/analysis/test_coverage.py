@@ -75,3 +75,10 @@ def test_the_pipeline_fits_its_trials_and_saves_them(truths, tmp_path):
     assert summary["median_chi2"] == pytest.approx(1, abs=0.05)
     assert summary["median_relative_error"] < 0.6  # An empty image has 1.
     assert sum(summary["apertures"]["rank_histogram"]) == pytest.approx(1)
+
+
+def test_injected_errors_spoil_the_trials_unless_gains_are_modelled():
+    options = {"trials": 10, "samples": 2, "size": 32, "hours": 0.1, "steps": 14, "phase_error": 30}
+    options["peak"] = "2mJy"
+    auto, off = (scoreimg.coverage(gains=each, **options).summary() for each in ("auto", "off"))
+    assert auto["median_relative_error"] < 0.7 * off["median_relative_error"]

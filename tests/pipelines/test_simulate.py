@@ -57,3 +57,49 @@ def test_a_casa_configuration_sets_the_baselines(tmp_path):
     (tmp_path / "two.cfg").write_text("# coordsys=LOC (local)\n0 0 0 12. A1\n\n100 0 0 12. A2\n")
     vis = scoreimg.simulate(array=tmp_path / "two.cfg", wavelength="1mm", pixel="0.1arcsec").vis
     assert vis.u.max() == pytest.approx(1e5)
+
+
+def test_the_uvfits_file_holds_the_same_rows_with_their_antennas_and_times(tmp_path):
+    made = scoreimg.simulate(size=32, hours=0.2, channels=3, executions=2)
+    made.save(tmp_path)
+    vis = scoreimg.read(tmp_path / "visibilities.uvfits")
+    for name in ("u", "v", "vis", "weight", "frequency_hz", "time_mjd"):
+        np.testing.assert_allclose(getattr(vis, name), getattr(made.vis, name), rtol=1e-12)
+    assert (vis.station2 == made.vis.station2).all()
+    assert np.ptp(vis.time_mjd) == pytest.approx(1 + 0.2 / 24, abs=1e-3)
+
+
+def injected(**faults):
+    options = {"size": 32, "noise": "1e-12Jy", "executions": 8, "hours": 0.3}
+    clean, spoilt = (scoreimg.simulate(**options, **each).vis for each in ({}, faults))
+    return clean, np.log(spoilt.vis / clean.vis)
+
+
+def test_antenna_errors_have_the_stated_size_and_leave_closure_phases_alone():
+    vis, log = injected(phase_error=10, amplitude_error=0.05)
+    assert [log.real.std(), np.degrees(log.imag.std())] == pytest.approx(
+        [0.05 * 2**0.5, 10 * 2**0.5], rel=0.12
+    )
+    assert [log.real.mean(), log.imag @ vis.u / np.abs(vis.u).sum()] == pytest.approx(
+        [0, 0], abs=1e-6
+    )
+    one_two, one_three, two_three = log.imag.reshape(-1, 903)[:, [0, 1, 42]].T
+    np.testing.assert_allclose(one_two + two_three, one_three, atol=1e-4)
+
+
+def test_an_execution_is_scaled_and_shifted_as_a_whole():
+    vis, log = injected(scale_error=0.1, offset_error="2mas")
+    rows = slice(len(vis) // 8)
+    design = 2 * np.pi * MAS * np.stack([vis.u[rows], vis.v[rows]], 1)
+    offset_mas, left = np.linalg.lstsq(design, log.imag[rows])[:2]
+    assert left[0] < 1e-6 and 0.1 < np.hypot(*offset_mas) < 8
+    assert np.ptp(log.real[rows]) < 1e-4 and 0.04 < log.real.std() < 0.2
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [({"hanning": True}, "--channels"), ({"offset_error": "5mas"}, "--executions")],
+)
+def test_a_fault_that_could_have_no_effect_is_refused(options, cause):
+    with pytest.raises(scoreimg.ScoreimgError, match=cause):
+        scoreimg.simulate(**options)

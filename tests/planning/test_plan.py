@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import scoreimg
-from scoreimg.planning.grid import choose_field
 from tests.truths import MAS, blob_observation, gaussian_source
 
 GRID = {"pixel": "15mas", "size": 64}
@@ -47,7 +46,7 @@ def test_weights_are_trusted_openly_when_data_are_too_few():
 def test_field_holds_a_bright_companion_and_pixels_resolve_the_longest_baseline():
     vis = blob_observation(count=20_000)
     vis = replace(vis, vis=vis.vis + gaussian_source(vis.u, vis.v, 2e-2, -1500, 300, 5))
-    sky = choose_field(vis, None, None)[0].sky
+    sky = scoreimg.inspect(vis).sky
     place = sky.wcs().wcs_world2pix([[0, 0], [360 - 1.5 / 3600, 0.3 / 3600]], 0)
     assert place.min() > 5 and place.max() < sky.size - 5
     assert sky.field_rad < 3000 * MAS
@@ -56,8 +55,8 @@ def test_field_holds_a_bright_companion_and_pixels_resolve_the_longest_baseline(
 
 def test_a_grid_that_misses_emission_or_resolution_is_flagged():
     vis = blob_observation(sigma_mas=200)
-    assert "times as wide" in choose_field(vis, 5 * MAS, 64)[1][0]
-    assert "too coarse" in choose_field(vis, 100 * MAS, 64)[1][0]
+    assert "times as wide" in scoreimg.inspect(vis, pixel="5mas", size=64).notes[0]
+    assert "too coarse" in scoreimg.inspect(vis, pixel="100mas", size=64).notes[0]
 
 
 def test_flux_scale_is_near_the_brightest_pixel():

@@ -61,7 +61,7 @@ def test_size_of_the_likelihood_does_not_grow_with_the_data(dense):
 def test_uncapped_solve_equals_the_dense_solve(dense):
     vis, _, hessian, b = dense
     system = Systems(Quadratic.of([vis], SKY), CPU, torch.float64).at(0.3, np.inf)
-    solved = system.solve(system.b[None], steps=200, rtol=1e-10).x.numpy().ravel()
+    solved = system.solve(system.b[None], steps=200, rtol=1e-10).numpy().ravel()
     expected = np.linalg.solve(np.eye(1600) + 0.3 * hessian, b)
     assert np.linalg.norm(solved - expected) < 1e-3 * np.linalg.norm(expected)
 

@@ -35,6 +35,7 @@ def test_each_channel_has_its_own_baseline_and_autocorrelations_are_left_out(ms,
     np.testing.assert_allclose(vis.vis, point(vis.u, vis.v, None), atol=1e-5)
     np.testing.assert_allclose(vis.weight, 4)
     assert (vis.target.name, vis.target.frame, vis.dish_m) == ("Disk", "FK5", 12)
+    assert vis.stations[0].tolist() == ["#0", "#1"]  # This set leaves their names blank.
     assert (vis.target.ra_deg, vis.target.dec_deg) == pytest.approx((240, -30))
 
 
