@@ -51,3 +51,12 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
 def test_a_result_of_format_1_can_be_measured():
     fluxes = scoreimg.profile(STORED / "1", aperture="300mas").aperture_jy
     assert fluxes == pytest.approx([0.04999, 0.05017, 0.05001], rel=3e-3)
+
+
+def test_a_sample_checkpoint_of_format_1_resumes(tmp_path):
+    options = {"prior": STORED / "2/prior.safetensors", "size": 32, "pixel": "20mas", "steps": 8}
+    checkpoint = shutil.copy(STORED / "1/run.checkpoint", tmp_path)
+    more = scoreimg.sample_posterior(
+        STORED / "1/run.npz", samples=3, checkpoint=checkpoint, **options
+    )
+    assert more.flux_jy[:2] == pytest.approx([0.05376039, 0.05189682], rel=1e-6)

@@ -12,7 +12,7 @@ _DAYS_APART = 1e6  # on the clock, between one observation and the next
 _EXECUTION_GAP_S = 3600.0
 _SCAN_GAP = 3.0  # integrations
 _INTERVALS_A_SCAN = 8  # A longer scan is cut, so that slow drifts have a term too.
-_MOST_INTERVALS, _MOST_SPECTRA = 512, 400_000  # what the gain solver takes in seconds
+_MOST_INTERVALS, _MOST_SPECTRA = 512, 300_000  # what the gain solver takes in seconds
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from scoreimg.posterior.quadratic import band_count, bands_of
 from scoreimg.visibilities.averaging import merged
 from scoreimg.visibilities.table import Visibilities
 
-MOST_ROWS = 500_000
+MOST_ROWS = 400_000
 _WIDEST_CYCLES = 0.5
 
 

@@ -48,7 +48,7 @@ def linearised(
     products = torch.zeros(band_count(sky), count, count + 2, dtype=torch.float64)
     by_slot, sides = terms.sums @ modes, root[:, None] * np.column_stack([rows.vis - left, left])
     for band, chosen in bands:
-        for some in batches(len(chosen), count // 4 + 1):
+        for some in batches(len(chosen), count):
             columns = moved(by_slot, chosen[some])
             both = np.hstack([columns, sides[chosen[some]]])
             products[band] += torch.from_numpy(inner(columns, both))

@@ -37,7 +37,7 @@ from scoreimg.workers import Pulse, this_worker
 log = logging.getLogger(__name__)
 
 _MOST_ROUNDS = 10
-_DRAFTS, _DRAFT_SPACING = 2, 2.0  # samples a round, and their levels' step over the default
+_DRAFTS, _DRAFT_SPACING = 2, 2.4  # samples a round, and their levels' step over the default
 _DRAFT_SEED = 2**63  # beyond any user's
 _ROUGH_PHASE = 0.2  # radians; while a round moves the phases by more, amplitudes wait
 _FIRST_REPLAN, _MOST_REPLANS = 2, 3  # after this round, and then whenever the gains settle
