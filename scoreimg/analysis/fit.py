@@ -93,12 +93,13 @@ class Fit:
     @property
     def cause(self) -> str:
         """The likeliest, of any disagreement."""
-        if any(pattern.significant for pattern in self.patterns.values()):
+        significant = {name for name, pattern in self.patterns.items() if pattern.significant}
+        if significant - {"baseline"}:
             return f"The likely cause is calibration errors. {self.remedy}"
         if self.outliers > _TOLERATED_OUTLIERS:
             return "The likely cause is interference or corrupt rows; flag them."
-        missed = "emission that the field or the prior misses; try a larger --size"
-        if "antenna" in self.patterns:
+        missed = "emission that the field or the prior misses; try a larger --size or more --steps"
+        if "antenna" in self.patterns and not significant:
             return f"The likely cause is {missed}."
         return f"The cause may be {missed}. Or it may be calibration errors. {self.remedy}"
 

@@ -64,11 +64,12 @@ def _correlation_factor(white: np.ndarray, spectrum: np.ndarray) -> float:
     return math.sqrt(1 + shared / power) if shared else 1.0
 
 
-def thermal_share(residuals: Visibilities, signal: np.ndarray) -> float:
+def thermal_share(residuals: Visibilities, signal: np.ndarray, spare: np.ndarray) -> float:
     """The thermal σ over the σ that the weights claim; 1 unless it is significantly less.
 
     Calibration errors grow with the `signal`, and missing sky is alike in neighbouring rows. So
     it is measured on the fainter half of the rows, from their differences in the uv plane.
+    `spare` is what the fit leaves of each row's χ² of 2.
     """
     order, spectrum = in_spectra(residuals)
     # A channel of each spectrum, since its others may share its noise.
@@ -82,7 +83,7 @@ def thermal_share(residuals: Visibilities, signal: np.ndarray) -> float:
     others = rows[KDTree(places[rows]).query(places[some], [2])[1][:, 0]]
     chi2 = np.abs(residuals.vis[some] - residuals.vis[others]) ** 2
     chi2 /= 1 / residuals.weight[some] + 1 / residuals.weight[others]
-    chi2 = chi2[(chi2 > 0) & (chi2 < OUTLIER_CHI2)]
+    chi2 = chi2[(chi2 > 0) & (chi2 < OUTLIER_CHI2)] * (2 / spare[rows].mean())
     # A pair is often counted from both its ends.
     lower = len(chi2) and chi2.mean() / 2 < 1 - _SIGNIFICANT * math.sqrt(2 / len(chi2))
     return math.sqrt(chi2.mean() / 2) if lower else 1.0

@@ -39,7 +39,7 @@ def measure_noise(observation: Observation, field: Field, instrument: Instrument
         if np.sum(variance / used**2) * np.sum(1 / variance) < _WASTE * np.sum(1 / used) ** 2:
             break
     return Measured(
-        described(observation, field, replace(instrument, noise=noise), image, spare.mean()), image
+        described(observation, field, replace(instrument, noise=noise), image, spare), image
     )
 
 
@@ -62,16 +62,20 @@ def refitted(
 
 
 def described(
-    observation: Observation, field: Field, instrument: Instrument, image: np.ndarray, spare: float
+    observation: Observation,
+    field: Field,
+    instrument: Instrument,
+    image: np.ndarray,
+    spare: np.ndarray | float,
 ) -> NoiseModel:
     """The instrument's noise, with its thermal share and its correlation between channels."""
     noise, rows = instrument.noise, observation.screened
     model, unknown = instrument.expected(field, image[None], rows)
     # Calibration errors go with baseline length, so that factor must not pass for thermal.
     weight = rows.weight / _variance(noise, rows) * noise.length_factor(rows) ** 2
-    # What the image and the gains absorbed of the noise is put back.
-    weight *= 2 / np.maximum(spare - weight * unknown, spare / 2)
-    thermal = thermal_share(replace(rows, vis=rows.vis - model, weight=weight), model)
+    # The gains, like the image, have absorbed some of the noise.
+    spare = np.maximum(spare - weight * unknown, spare / 2)
+    thermal = thermal_share(replace(rows, vis=rows.vis - model, weight=weight), model, spare)
     spectra = noise.mended(observation.spectra)
     left = spectra.vis - instrument.predict(field, image, spectra)
     weight = spectra.weight / noise.variance(spectra)

@@ -4,6 +4,7 @@ Solving for each in turn would lock the first image's errors into the gains. So 
 drawn with the gains marginalised about their latest values, and can move them.
 """
 
+import copy
 import logging
 import math
 from collections import Counter
@@ -29,6 +30,7 @@ from scoreimg.selfcal.alignment import offsets_of
 from scoreimg.selfcal.condenser import Condenser
 from scoreimg.selfcal.linearised import linearised
 from scoreimg.selfcal.modes import ModeSearch
+from scoreimg.selfcal.retouching import retouched
 from scoreimg.selfcal.samples import GainSamples
 from scoreimg.selfcal.solver import GainSolver
 from scoreimg.visibilities.table import Visibilities
@@ -38,6 +40,7 @@ log = logging.getLogger(__name__)
 
 _MOST_ROUNDS = 10
 _DRAFTS, _DRAFT_SPACING = 2, 2.4  # samples a round, and their levels' step over the default
+_DEEP = 300.0  # the brightest pixel over the noise
 _DRAFT_SEED = 2**63  # beyond any user's
 _ROUGH_PHASE = 0.2  # radians; while a round moves the phases by more, amplitudes wait
 _FIRST_REPLAN, _MOST_REPLANS = 2, 3  # after this round, and then whenever the gains settle
@@ -131,17 +134,11 @@ class SelfCalibration:
         self._solve({PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds else {}))
         # Gains and noise each depend on the other, so both are solved again.
         moved, neglected = self._moved(before)
-        if neglected < _NEGLECTED_CHI2:
-            # A baseline's term can fit any sky, so it waits until the antennas' have settled.
-            kinds = solver.kinds
-        self._solve(
-            {PHASE: kinds} | ({AMPLITUDE: kinds} if self.rounds or moved < _ROUGH_PHASE else {})
-        )
+        late = self.rounds or moved < _ROUGH_PHASE
+        self._solve({PHASE: kinds} | ({AMPLITUDE: kinds} if late else {}))
         solver.weigh(self.instrument.noise, self.models.mean(0))
-        if solver.gains.totals[1].any() and not totals[1].any():
-            # These drafts took much of those errors for sky, so their first width is too narrow.
-            solver.gains.widths[:, BASELINE] *= 2
-            solver.solve(self.models, {})
+        if neglected < _NEGLECTED_CHI2 and BASELINE in set(solver.kinds) - set(kinds):
+            self._admit_baselines()
         self._pin()
         self.rounds += 1
         moved, neglected = self._moved(before)
@@ -153,6 +150,23 @@ class SelfCalibration:
         grown = solver.gains.totals > _SETTLED_WIDTH * totals
         steady = self.instrument.noise.scale > _SETTLED_NOISE * noise.scale and not grown.any()
         return self.rounds > 1 and steady and neglected < _NEGLECTED_CHI2
+
+    def _admit_baselines(self) -> None:
+        """A baseline's term can fit any sky, so no retouching of the drafts may replace it."""
+        solver = self.solver
+        widths = solver.baseline_widths(self.models)
+        if not widths.any():
+            return
+        trial, image = copy.copy(solver), self.drafts.mean(0)
+        for _ in range(2):
+            rows = self.instrument.of_image(self.field, trial.calibrated)
+            image = retouched(image, Quadratic.of([rows], self.field.sky))
+            free = self.instrument.ideal(self.field, image[None], solver.rows)
+            trial.solve(free, {})
+        if trial.baseline_widths(free).any():
+            # The drafts took much of those errors for sky, so they make the widths too narrow.
+            solver.widen(BASELINE, 2 * widths)
+            solver.solve(self.models, {})
 
     def _adopt(self, drafts: np.ndarray) -> None:
         self.drafts, self._drafted_on, self._pinned = drafts, self.field, np.zeros(3, complex)
@@ -168,7 +182,10 @@ class SelfCalibration:
             quadratic = self._marginalised(quadratic, peak_jy, rows, np.zeros(band_count(sky)))
         # The field and the kinds of gain hang on these, so a repeated run must draw the same.
         prior = replace(prior, exact=True)
-        sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=_DRAFT_SPACING)
+        # Wide steps miss very deep data, and the gains would be bent to make up for it.
+        deep = peak_jy * quadratic.total_weight**0.5 > _DEEP and self.rounds > 1
+        spacing = 1.0 if deep else _DRAFT_SPACING
+        sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=spacing)
 
         def draft(index: int, pulse: Pulse) -> torch.Tensor:
             indices = range(index, index + 1)

@@ -7,6 +7,7 @@ from numpy.random import Generator
 
 from scoreimg.instrument.gain_terms import (
     AMPLITUDE,
+    BASELINE,
     BY_WINDOW,
     EXECUTION,
     INTERVAL,
@@ -20,7 +21,7 @@ from scoreimg.instrument.gains import Gains, variances, without_gains
 from scoreimg.instrument.noise import NoiseModel
 from scoreimg.instrument.schedule import Schedule
 from scoreimg.selfcal.conditional import Conditional, Design, Information
-from scoreimg.selfcal.widths import better_widths
+from scoreimg.selfcal.widths import admitted, better_widths
 from scoreimg.visibilities.table import Visibilities
 
 # What is assumed of any execution: its flux scale to 10%, and its position to a tenth of the beam.
@@ -71,14 +72,12 @@ class GainSolver:
         offsets = offsets_rad / terms.offset_rad
         values = np.zeros(len(terms.kind))
         values[terms.kind == EXECUTION] = np.pad(offsets, [(0, 0), (1, 0)]).ravel()
-        self.gains.widths[PHASE, EXECUTION] = max(LEAST_WIDTHS[PHASE], np.abs(offsets).max())
+        self.widen(EXECUTION, np.maximum(LEAST_WIDTHS, [0, np.abs(offsets).max()]))
         self._take(1j * values)
 
     def solve(self, models: np.ndarray, learned: dict[int, list[int]]) -> None:
         """`models` (sample, row) are ideal. `learned` holds each part's kinds of open width."""
-        model, rows = models.mean(0), self.calibrated
-        depth = rows.weight * np.abs(model) ** 2
-        pulls = (rows.weight * model.conj() * (rows.vis - models)).T + (depth * self.log)[:, None]
+        model, (depth, pulls) = models.mean(0), self._pulls(models)
         self.conditionals = []
         for part, design in enumerate(self.designs):
             information = Information(design, depth, self._rng)
@@ -102,6 +101,18 @@ class GainSolver:
         kept = (_part(self.gains.values, part) * (widths[part] > 0)[kinds] for part in PARTS)
         self._take(_joined(*kept))
         self._climb(model)
+
+    def baseline_widths(self, models: np.ndarray) -> np.ndarray:
+        """Of each part, where the last solve left significant errors by baseline; else zero."""
+        pulls = self.transposed(self._pulls(models)[1])
+        return np.array(
+            [admitted(x, _part(pulls, part), BASELINE) for part, x in enumerate(self.conditionals)]
+        )
+
+    def widen(self, kind: int, widths: np.ndarray) -> None:
+        """Set a kind's width for each part."""
+        self.gains = replace(self.gains, widths=self.gains.widths.copy())
+        self.gains.widths[:, kind] = widths
 
     def pin(self) -> np.ndarray:
         """Make the pinned means zero. Returns them, as the sky must take them up."""
@@ -151,6 +162,12 @@ class GainSolver:
                 for part, each in enumerate(self.conditionals)
             )
         )
+
+    def _pulls(self, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's squared signal-to-noise, and (row, sample) its pull on a gain of zero."""
+        model, rows = models.mean(0), self.calibrated
+        depth = rows.weight * np.abs(model) ** 2
+        return depth, (rows.weight * model.conj() * (rows.vis - models) + depth * self.log).T
 
     def _climb(self, model: np.ndarray) -> None:
         """Newton's method with one curvature, halving any step that overshoots."""

@@ -31,12 +31,7 @@ def better_widths(
     """
     information, widths = conditional.information, conditional.widths.copy()
     kinds = information.design.terms.kind
-    found = pulls - information @ conditional.solve(pulls)
-    chance = information.chance[0] + information @ conditional.errors
-    verdicts = {
-        kind: _verdict(found[kinds == kind], chance[kinds == kind], widths[kind])
-        for kind in allowed
-    }
+    verdicts = _verdicts(conditional, pulls, allowed)
     on = [kind for kind in allowed if widths[kind]]
     for kind in on:
         widths[kind] = np.clip(verdicts[kind].width, widths[kind] / 4, _WIDEST)
@@ -53,6 +48,23 @@ def better_widths(
     widths[EXECUTION] = max(least, math.sqrt(own @ own / max(free, 1)))
     ratio = (widths + 1e-9) / (conditional.widths + 1e-9)
     return widths if np.abs(np.log(ratio)).max() > _SETTLED else None
+
+
+def admitted(conditional: Conditional, pulls: np.ndarray, kind: int) -> float:
+    """The width of a kind that is not yet in use, or zero if the evidence does not call for it."""
+    verdict = _verdicts(conditional, pulls, [kind])[kind]
+    return verdict.width if verdict.evidence > _ADMITTED else 0.0
+
+
+def _verdicts(conditional: Conditional, pulls: np.ndarray, asked: list[int]) -> dict[int, _Verdict]:
+    information = conditional.information
+    kinds = information.design.terms.kind
+    found = pulls - information @ conditional.solve(pulls)
+    chance = information.chance[0] + information @ conditional.errors
+    return {
+        kind: _verdict(found[kinds == kind], chance[kinds == kind], conditional.widths[kind])
+        for kind in asked
+    }
 
 
 def _verdict(found: np.ndarray, chance: np.ndarray, width: float) -> _Verdict:
