@@ -5,6 +5,8 @@ import torch
 from scipy import sparse
 from torch import Tensor
 
+from scoreimg.runtime.memory import check_memory
+
 
 class BlockCholesky:
     """For each execution, a dense block for each scan and one for the border (scan −1)."""
@@ -14,6 +16,7 @@ class BlockCholesky:
         self._borders: list[tuple[np.ndarray, Tensor]] = []
         for each in np.unique(execution):
             border = np.flatnonzero((execution == each) & (scan < 0))
+            check_memory(24 * len(border) ** 2, "choose fewer windows, or --gains off")
             corner = torch.from_numpy(matrix[border][:, border].toarray())
             for one in np.unique(scan[(execution == each) & (scan >= 0)]):
                 rows = matrix[own := np.flatnonzero(scan == one)]

@@ -172,9 +172,8 @@ class GainSolver:
     def _climb(self, model: np.ndarray) -> None:
         """Newton's method with one curvature, halving any step that overshoots."""
         variance = self.variance
-        cross = (
-            self.weight * model.conj() * self.rows.vis * np.exp((variance.real - variance.imag) / 2)
-        )
+        mean_gain = np.exp((variance.real - variance.imag) / 2)
+        cross = self.weight * model.conj() * self.rows.vis * mean_gain
         power = self.weight * np.abs(model) ** 2 * np.exp(2 * variance.real)
 
         def state(values: np.ndarray) -> tuple[float, np.ndarray]:
@@ -188,9 +187,8 @@ class GainSolver:
         cost, pulls = state(values)
         for _ in range(_NEWTON_STEPS):
             pulled = (self.transposed(pulls) + self.prior_pull(values))[:, None]
-            step = _joined(*(x.solve(_part(pulled, n)) for n, x in enumerate(self.conditionals)))[
-                :, 0
-            ]
+            steps = (x.solve(_part(pulled, part))[:, 0] for part, x in enumerate(self.conditionals))
+            step = _joined(*steps)
             for length in 0.5 ** np.arange(8):
                 with np.errstate(over="ignore", invalid="ignore"):
                     lower, pulls = state(values + length * step)
