@@ -18,12 +18,15 @@ _HOMES = {
     "simulate": "scoreimg.pipelines.simulate",
     "train_prior": "scoreimg.pipelines.train",
 }
+_MODULES = ("sky", "workers")
 
 __all__ = ["ScoreimgError"]
 __all__ += _HOMES
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return import_module(f"scoreimg.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'scoreimg' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

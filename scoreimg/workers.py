@@ -103,6 +103,9 @@ def this_worker() -> Worker:
 def joined() -> Iterator[Worker]:
     """Share the block's work with the processes that torchrun started, if it did."""
     device = best_device()
+    if already := _JOINED.get(None):
+        yield already
+        return
     if not dist.is_torchelastic_launched():
         yield Worker(device)
         return

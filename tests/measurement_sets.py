@@ -36,6 +36,7 @@ def write_measurement_set(
                 "DATA": data,
                 "FLAG": np.zeros(data.shape, bool),
                 "WEIGHT": np.tile([1.0, 1, 1, 3], (rows, 1)),
+                "SIGMA": np.tile([1.0, 1, 1, 3**-0.5], (rows, 1)),
                 "ANTENNA2": (np.arange(rows) > 0).astype(int),
                 "DATA_DESC_ID": np.full(rows, index),
                 "TIME": np.full(rows, 58000.5 * 86400),

@@ -11,11 +11,10 @@ from scoreimg.options.simulation import CoverageOptions
 def coverage(out: OutFolder, overwrite: Overwrite = False, **options: Any) -> None:
     """Test whether the error bars hold. Repeat the command to resume a stopped run."""
     from scoreimg.products.coverage import Coverage
-    from scoreimg.workers import joined
+    from scoreimg.runtime.folder import holding
 
-    Coverage.check(out, overwrite)
     checkpoint = out / "trials.checkpoint"
-    with joined():
+    with holding(out, Coverage, overwrite):
         result = scoreimg.coverage(checkpoint=checkpoint, overwrite=overwrite, **options)
         result.save(out, overwrite)
         checkpoint.unlink()

@@ -19,11 +19,10 @@ def movie(
     """Make a movie from VLBI closure quantities. Repeat the command to resume a stopped run."""
     from scoreimg.pipelines import movie as pipeline
     from scoreimg.products.movie import Movie
-    from scoreimg.workers import joined
+    from scoreimg.runtime.folder import holding
 
-    Movie.check(out, overwrite)
     checkpoint = out / "checkpoint.safetensors"
-    with joined():
+    with holding(out, Movie, overwrite, vis):
         result = pipeline.movie(vis, checkpoint=checkpoint, overwrite=overwrite, **options)
         result.save(out, overwrite)
         checkpoint.unlink()

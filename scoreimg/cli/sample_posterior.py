@@ -19,11 +19,10 @@ def sample_posterior(
 ) -> None:
     """Draw posterior images of the sky. Repeat the command to resume a stopped run."""
     from scoreimg.products.posterior import Posterior
-    from scoreimg.workers import joined
+    from scoreimg.runtime.folder import holding
 
-    Posterior.check(out, overwrite or extend)
     checkpoint, earlier = out / "samples.checkpoint", out if extend else None
-    with joined():
+    with holding(out, Posterior, overwrite or extend, vis):
         result = scoreimg.sample_posterior(
             vis, checkpoint=checkpoint, extend=earlier, overwrite=overwrite, **options
         )

@@ -10,6 +10,10 @@ from scoreimg.options.simulation import SimulationOptions
 @command(SimulationOptions)
 def simulate(out: OutFolder, overwrite: Overwrite = False, **options: Any) -> None:
     """Observe a FITS image or a random disk, with an array or with the coverage of a file."""
+    from scoreimg.pipelines.simulate import Simulation
+    from scoreimg.runtime.files import check_inputs
+
+    check_inputs(out, Simulation.FILES, [options.get("like"), options.get("image")])
     simulation = scoreimg.simulate(**options)
     simulation.save(out, overwrite)
     typer.echo(f"Wrote {len(simulation.vis)} visibilities and their truth to {out}")

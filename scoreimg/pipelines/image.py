@@ -75,6 +75,8 @@ def sample_posterior(
     settings, worker = ImagingOptions.of(**options), this_worker()
     start, device = time.perf_counter(), worker.device
     prior = load_prior(settings.prior)
+    if extend and "save_visibilities" not in options and Path(extend, "model_vis.npz").exists():
+        settings = settings.model_copy(update={"save_visibilities": True})
     if settings.method == "paper":  # which knows no gains
         settings = settings.model_copy(update={"gains": "off"})
     problem = pose(Observation(data, settings), settings, prior)

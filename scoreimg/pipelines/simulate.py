@@ -1,5 +1,6 @@
 """Simulated observations, with their truth."""
 
+from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -73,7 +74,7 @@ def simulate(**options: Any) -> Simulation:
 def coverage_of(settings: ArrayOptions) -> Visibilities:
     """The baselines and weights of the observation."""
     if settings.like:
-        vis = replace(read(settings.like), target=Target(), dish_m=None, dropped=0)
+        vis = replace(read(settings.like), target=Target(), dish_m=None, dropped_by=Counter())
         return with_depth(vis, settings.noise) if settings.noise else vis
     if settings.array:
         antennas = read_antennas(settings.array)

@@ -1,5 +1,6 @@
 """Data that can be gone through again and again, without holding them."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -20,6 +21,8 @@ from scoreimg.visibilities.table import Visibilities
 Data = Visibilities | str | Path | Sequence[str | Path]
 
 PREVIEW_ROWS = 400_000
+# No instrument spans such ranges; a placeholder such as 1e30 does.
+_SPANS = {"baseline": 1e3, "weight": 1e12, "amplitude over its noise": 1e6}
 _SKIMMED_BYTES = 10**8  # of Measurement Sets: several times what fills a preview
 
 
@@ -32,14 +35,17 @@ class Observation:
             self._held, self._paths = without_copies(data.usable()), []
         else:
             self._paths = [data] if isinstance(data, str | Path) else list(data)
-        self.dropped = 0
-        """Rows left out, as counted by the last pass."""
+        self.dropped: Counter[str] = Counter()
+        """Rows left out by cause, as counted by the last pass."""
         parts = self._skimmed() or self._previewed()
         self.preview = parts[0]
         """All the rows or, of very many, a random part that is enough to plan with."""
         self.spectra = parts[1]
         """Likewise, but of whole spectra."""
-        _check_values(self.preview)
+        if not len(self.preview):
+            raise ScoreimgError("every visibility is zero, so there is nothing to image")
+        self._limits = _limits(self.preview)
+        _check_values(self.preview, self._limits)
         self.claimed = NoiseModel(ceilings=weight_ceilings(self.preview))
         """The noise that the weights claim, but for those that are not credible."""
         self.screened = self.claimed.mended(self.preview)
@@ -76,17 +82,23 @@ class Observation:
         """Every usable row, about the preview's phase centre."""
         target = self.preview.target
         for chunk in self._counted():
+            _check_values(chunk, self._limits)
             # A bare table is taken to share the phase centre of the files that give one.
             yield (
                 chunk.centred_on(target) if chunk.target.located else replace(chunk, target=target)
             )
 
     def _counted(self) -> Iterator[Visibilities]:
-        dropped = 0
+        dropped: Counter[str] = Counter()
         for chunk in [self._held] if self._held else stream(self._paths, self._options):
-            dropped += chunk.dropped
-            yield _labelled(chunk) if len(self._paths) > 1 else chunk
+            yield (chunk := self._of_the_sky(chunk))
+            dropped += chunk.dropped_by
         self.dropped = dropped
+
+    def _of_the_sky(self, chunk: Visibilities) -> Visibilities:
+        """Noise is never exactly zero: a dead antenna writes such rows, as does padding."""
+        chunk = chunk.only(chunk.vis != 0, "exactly zero")
+        return _labelled(chunk) if len(self._paths) > 1 else chunk
 
     def _skimmed(self) -> list[Visibilities] | None:
         """Previews that spare a pass over large Measurement Sets, if enough of them is chosen."""
@@ -95,7 +107,7 @@ class Observation:
         if size < 2 * _SKIMMED_BYTES:
             return None
         chunks = stream(self._paths, self._options, _SKIMMED_BYTES / size)
-        lotteries = _lotteries(map(_labelled, chunks) if len(self._paths) > 1 else chunks)
+        lotteries = _lotteries(map(self._of_the_sky, chunks))
         return None if lotteries[0].complete else [each.rows for each in lotteries]
 
     def _previewed(self) -> list[Visibilities]:
@@ -114,17 +126,24 @@ def _labelled(vis: Visibilities) -> Visibilities:
     return replace(vis, time_mjd=np.zeros(len(vis)), station1=blank, station2=blank)
 
 
-def _check_values(vis: Visibilities) -> None:
-    if not vis.vis.any():
-        raise ScoreimgError("every visibility is zero, so there is nothing to image")
-    # No instrument spans such ranges; a placeholder such as 1e30 does.
-    for name, values, span in (
-        ("baseline", np.hypot(vis.u, vis.v), 1e3),
-        ("weight", vis.weight, 1e12),
-        ("amplitude over its noise", np.abs(vis.vis) * np.sqrt(vis.weight), 1e6),
-    ):
-        usual = np.quantile(values, 0.99, method="lower")
-        if usual and (wild := np.count_nonzero(values > span * usual)):
+def _limits(vis: Visibilities) -> np.ndarray:
+    usual = np.quantile(_sizes(vis), 0.99, 1, method="lower")
+    return np.where(usual > 0, usual * list(_SPANS.values()), np.inf)
+
+
+def _sizes(vis: Visibilities) -> list[np.ndarray]:
+    """Those that `_SPANS` names."""
+    return [np.hypot(vis.u, vis.v), vis.weight, np.abs(vis.vis) * np.sqrt(vis.weight)]
+
+
+def _check_values(vis: Visibilities, limits: np.ndarray) -> None:
+    # A row of each column's largest values is quick to judge, and nearly always passes.
+    columns = (vis.u, vis.v, vis.vis.real, vis.vis.imag, vis.weight)
+    u, v, real, imag, weight = (np.abs(x).max(initial=0, keepdims=True) for x in columns)
+    if (np.ravel(_sizes(Visibilities(u, v, real + 1j * imag, weight))) <= limits).all():
+        return
+    for (name, span), values, limit in zip(_SPANS.items(), _sizes(vis), limits, strict=True):
+        if wild := np.count_nonzero(values > limit):
             raise ScoreimgError(
                 f"in {wild} of {len(vis)} rows the {name} is over {span:.0e} times that of the "
                 f"others (up to {values.max():.3g}); flag or remove those rows"

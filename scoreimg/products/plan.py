@@ -45,6 +45,10 @@ class Plan:
         notes = list(self.remarks)
         if gains := self.instrument.gains:
             notes.append(gain_note(gains))
+        if count := self.observation.dropped["exactly zero"]:
+            notes.append(f"{count} rows that are exactly zero were dropped.")
+        if count := self.observation.dropped["copies of another baseline"]:
+            notes.append(f"{count} rows that copy another baseline's data were dropped.")
         if count := self.counts["wild_weights"]:
             notes.append(f"{count} weights far above the others were replaced by the usual one.")
         if count := self.counts["outliers"]:
@@ -63,7 +67,8 @@ class Plan:
         return {
             "target": str(vis.target),
             "visibilities": self.counts["rows"],
-            "dropped_rows": self.observation.dropped,
+            "dropped_rows": self.observation.dropped.total(),
+            "dropped_rows_by_cause": dict(self.observation.dropped),
             "outliers": self.counts["outliers"],
             "wild_weights": self.counts["wild_weights"],
             "baselines_klambda": [vis.baseline.min() / 1e3, vis.baseline.max() / 1e3],

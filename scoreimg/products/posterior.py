@@ -41,6 +41,7 @@ class Posterior(Result):
         "model_vis.npz",
         "residual_vis.npz",
     )
+    DERIVED = ("profile",)
 
     drawn: Journal
     gains: GainSamples | None

@@ -5,6 +5,7 @@ import shutil
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import ClassVar, TypeVar
@@ -14,6 +15,8 @@ import numpy as np
 from scoreimg.errors import ScoreimgError
 
 State = TypeVar("State")
+
+PARTIAL = ".partial-"
 
 
 def check_writable(folder: Path, names: Iterable[str], overwrite: bool, size: int = 0) -> None:
@@ -32,6 +35,14 @@ def check_writable(folder: Path, names: Iterable[str], overwrite: bool, size: in
         raise ScoreimgError(
             f"the job needs about {size / 1e9:.2g} GB in {folder}, but {free / 1e9:.2g} GB are free"
         )
+
+
+def check_inputs(folder: Path, names: Iterable[str], inputs: Iterable[str | Path | None]) -> None:
+    """Refuse to write any of `names` over a file that the run reads."""
+    written = [folder / name for name in names if (folder / name).exists()]
+    for path in (Path(each) for each in inputs if each and Path(each).exists()):
+        if any(path.samefile(each) for each in written):
+            raise ScoreimgError(f"{path} is an input, and would be replaced; choose another --out")
 
 
 def fingerprint_of(settings: str, arrays: Iterable[np.ndarray]) -> str:
@@ -63,7 +74,7 @@ def resumed(checkpoint: Path, load: Callable[[], State], overwrite: bool) -> Sta
 def staged(folder: Path) -> Iterator[Path]:
     """Yield a scratch folder whose files move into `folder` once all of them are written."""
     folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=folder, prefix=".partial-") as scratch:
+    with TemporaryDirectory(dir=folder, prefix=PARTIAL) as scratch:
         yield Path(scratch)
         for path in Path(scratch).iterdir():
             path.replace(folder / path.name)
@@ -73,6 +84,8 @@ class Result(ABC):
     """Something that is saved as a set of files, whole or not at all."""
 
     FILES: ClassVar[tuple[str, ...]]
+    DERIVED: ClassVar[tuple[str, ...]] = ()
+    """Folders that other commands make from these files, beside them."""
 
     @abstractmethod
     def write(self, scratch: Path) -> None:
@@ -86,6 +99,12 @@ class Result(ABC):
         self.check(folder, overwrite)
         with staged(Path(folder)) as scratch:
             self.write(scratch)
-            # An optional file of an earlier run must not pass for this one's.
-            for name in set(self.FILES) - {path.name for path in scratch.iterdir()}:
-                Path(folder, name).unlink(missing_ok=True)
+            # What this run does not replace must neither pass for its own, nor be lost.
+            unwritten = {*self.FILES, *self.DERIVED} - {path.name for path in scratch.iterdir()}
+            if stale := [name for name in unwritten if Path(folder, name).exists()]:
+                aside = next(
+                    x for n in count(1) if not (x := Path(folder, f"earlier-{n}")).exists()
+                )
+                aside.mkdir()
+                for name in stale:
+                    Path(folder, name).rename(aside / name)

@@ -1,7 +1,5 @@
 """What tables without a header of record share: units of baseline, and repeated rows."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.constants import speed_of_light
 
@@ -43,6 +41,4 @@ def _without_repeats(vis: Visibilities) -> Visibilities:
     # Adding 0 turns −0 into 0, whose bytes differ.
     keys = np.stack([sign * vis.u, sign * vis.v, vis.vis.real, sign * vis.vis.imag], 1) + 0
     first = np.unique(keys.astype(np.float32).view("V16"), return_index=True)[1]
-    if len(first) == len(vis):
-        return vis
-    return replace(vis[np.sort(first)], dropped=vis.dropped + len(vis) - len(first))
+    return vis.only(np.isin(np.arange(len(vis)), first), "repeats of another row")

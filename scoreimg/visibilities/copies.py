@@ -1,7 +1,5 @@
 """Rows that hold a copy of another baseline's data, as faulty averaging or export leaves them."""
 
-from dataclasses import replace
-
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -29,7 +27,7 @@ def without_copies(vis: Visibilities) -> Visibilities:
 
         originals, copies = sorted((later, earlier), key=strangeness)
     kept[np.setdiff1d(originals, copies)] = True
-    return replace(vis[kept], dropped=vis.dropped + int((~kept).sum()))
+    return vis.only(kept, "copies of another baseline")
 
 
 def _pairs(vis: Visibilities) -> tuple[np.ndarray, np.ndarray]:

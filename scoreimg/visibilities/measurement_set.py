@@ -119,6 +119,11 @@ def _targets(fields: Any, used: set[int], choice: str | None) -> dict[int, Targe
         raise ScoreimgError(f"has no data for the field '{choice}'; its fields are {listing}")
     targets = {}
     for index in wanted:
+        if "EPHEMERIS_ID" in fields.colnames() and fields.getcell("EPHEMERIS_ID", index) >= 0:
+            raise ScoreimgError(
+                f"follows an ephemeris for {names[index]}, so it has no one place on the sky; "
+                "set a fixed phase centre with CASA's phaseshift or fixplanets"
+            )
         ra, dec = np.degrees(fields.getcell("PHASE_DIR", index)[0])
         targets[index] = Target(names[index], ra % 360, dec, _frame(fields, index))
     if any(target.differs_from(targets[wanted[0]]) for target in targets.values()):
@@ -149,11 +154,19 @@ def _columns(
         cube = cube if channels.all() else cube[:, channels]
         return cube if hands.all() else cube[..., hands]
 
-    by_channel = "WEIGHT_SPECTRUM" in rows.colnames() and rows.iscelldefined("WEIGHT_SPECTRUM", 0)
+    # Beside CORRECTED_DATA, the weights are that column's, and SIGMA is DATA's.
+    uncorrected = column == "DATA" and "CORRECTED_DATA" in rows.colnames()
+    name = "SIGMA" if uncorrected else "WEIGHT"
+    spectrum = f"{name}_SPECTRUM"
+    by_channel = spectrum in rows.colnames() and rows.iscelldefined(spectrum, 0)
     count, per_metre = 1 + VALUES_A_CHUNK // len(channels), frequency_hz[channels] / speed_of_light
     for start in range(0, rows.nrows(), count):
         get = partial(rows.getcol, startrow=start, nrow=count)
-        weight = chosen(get("WEIGHT_SPECTRUM")) if by_channel else get("WEIGHT")[:, None, hands]
+        # A spectrum may have been added as zeros, and never filled.
+        filled = by_channel and (weight := get(spectrum)).any()
+        weight = chosen(weight) if filled else get(name)[:, None, hands]
+        if uncorrected:
+            weight = np.divide(1, weight**2, out=np.zeros_like(weight), where=weight > 0)
         flagged = chosen(get("FLAG")) | get("FLAG_ROW")[:, None, None]
         vis, weight = stokes_i(chosen(get(column)), np.where(flagged, 0, weight))
         u_m, v_m, _ = get("UVW").T

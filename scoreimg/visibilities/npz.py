@@ -13,7 +13,11 @@ from scoreimg.visibilities.table import Visibilities
 
 def read_npz(path: Path, options: ReadingOptions) -> Visibilities:
     with path.open("rb") as opened, np.load(opened, allow_pickle=False) as file:
-        arrays = {key.lower(): file[key].squeeze() for key in file.files}
+        # frank's V is the data, beside the baseline v.
+        frank = {"V": "vis", "weights": "wgt"} if {"v", "V"} <= set(file.files) else {}
+        arrays = {frank.get(key, key.lower()): file[key].squeeze() for key in file.files}
+        if len(arrays) < len(file.files):
+            raise ScoreimgError(f"has arrays whose names differ only in case: {file.files}")
     if "uu" in arrays:
         return _visread(arrays, options)
     u, v, vis, weight = _required(arrays, "u", "v", "Vis", "Wgt")
@@ -37,9 +41,12 @@ def _visread(arrays: dict[str, np.ndarray], options: ReadingOptions) -> Visibili
         weight = np.where(arrays["mask"], weight, 0)
     frequency_hz: np.ndarray | float | None = options.frequency
     if "frequencies" in arrays:
-        frequency_hz = arrays["frequencies"].reshape(-1, 1).astype(float)
+        # One for each channel of a cube, or for each row of a flat table.
+        frequency_hz = arrays["frequencies"].reshape(-1, *[1] * (vis.ndim - 1)).astype(float)
         if np.min(frequency_hz) < 1e6 or np.size(frequency_hz) not in (1, len(vis)):
-            raise ScoreimgError("'frequencies' must be in Hz, one for each channel of 'data'")
+            raise ScoreimgError(
+                "'frequencies' must be in Hz, one for each channel or row of 'data'"
+            )
     # MPoL's Fourier transform has the opposite sign.
     return bare_table([u, v, _complex(vis).conj(), weight], options.uv_unit, frequency_hz)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -72,8 +73,8 @@ class Visibilities:
     """A number for each spectral window of each observation of each file."""
     target: Target = field(default_factory=Target)
     dish_m: float | None = None
-    dropped: int = 0
-    """Rows left out because they were flagged, not finite, without weight, or repeats."""
+    dropped_by: Counter[str] = field(default_factory=Counter)
+    """Rows left out, by cause."""
 
     def __post_init__(self) -> None:
         shapes = {name: column.shape for name, column in self._columns().items()}
@@ -94,6 +95,10 @@ class Visibilities:
     def baseline(self) -> np.ndarray:
         """The length of each baseline, in wavelengths."""
         return np.sqrt(self.u * self.u + self.v * self.v)
+
+    @property
+    def dropped(self) -> int:
+        return self.dropped_by.total()
 
     @property
     def windows(self) -> np.ndarray:
@@ -131,9 +136,15 @@ class Visibilities:
         good = self.weight > 0
         for column in (self.u, self.v, self.vis, self.weight):
             good &= np.isfinite(column)
-        if good.all():
+        return self.only(good, "flagged, not finite or without weight")
+
+    def only(self, kept: np.ndarray, cause: str) -> Self:
+        """The rows of a mask; the others are counted under `cause`."""
+        if kept.all():
             return self
-        return replace(self[good], dropped=self.dropped + int((~good).sum()))
+        return replace(
+            self[kept], dropped_by=self.dropped_by + Counter({cause: int((~kept).sum())})
+        )
 
     def usable(self) -> Self:
         """`without_junk`, refusing a table that holds nothing else."""
@@ -166,7 +177,7 @@ class Visibilities:
             **{name: np.concatenate([table[name] for table in tables]) for name in shared},
             target=max((part.target for part in parts), key=lambda t: (t.located, bool(t.name))),
             dish_m=next((part.dish_m for part in parts if part.dish_m), None),
-            dropped=sum(part.dropped for part in parts),
+            dropped_by=sum((part.dropped_by for part in parts), Counter()),
         )
 
 

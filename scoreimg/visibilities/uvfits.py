@@ -1,11 +1,15 @@
 """UVFITS (AIPS Memo 117), as the EHT, AIPS and CASA write it."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from astropy import units
+from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.visibilities.flag_table import flags_of
 from scoreimg.visibilities.hands import stokes_i
 from scoreimg.visibilities.table import WINDOWS_AN_OBSERVATION, Target, Visibilities, station_labels
 
@@ -19,10 +23,13 @@ def read_uvfits(path: Path) -> Visibilities:
         if not isinstance(file[0], fits.GroupsHDU):
             raise ScoreimgError("is a FITS image or table, not UVFITS visibilities")
         groups, target = file[0].data, _target(file)
-        vis, weight = _stokes_i(file[0])
+        antennas, subarray = _antennas(groups)
+        vis, weight = _stokes_i(file, antennas, subarray)
         frequency_hz = _frequencies(file, vis.shape)
-        station1, station2, subarray = _stations(file)
-        dish_m = _dish_m(file)
+        station1, station2 = _stations(file, antennas, subarray)
+        dish_m = _dish_m(file, antennas)
+        stated = file[0].header.get("EQUINOX", file[0].header.get("EPOCH", 2000))
+        equinox = float(str(stated).strip().lstrip("BJbj") or 2000)
         # astropy applies PSCAL and PZERO, and adds up the two halves of a date.
         time_mjd = groups.par("DATE").astype(float) - MJD_ZERO
         u_s, v_s = (_light_seconds(groups, name) for name in ("UU", "VV"))
@@ -43,7 +50,18 @@ def read_uvfits(path: Path) -> Visibilities:
         target=target,
         dish_m=dish_m,
     )
-    return table[spread(station1 != station2)]
+    table = table[spread(station1 != station2)]
+    return _from_b1950(table) if equinox == 1950 else table
+
+
+def _from_b1950(vis: Visibilities) -> Visibilities:
+    """The phase centre in J2000, and the baselines turned to its North."""
+    old = SkyCoord(vis.target.ra_deg, vis.target.dec_deg, unit="deg", frame="fk4")
+    north = old.directional_offset_by(0 * units.deg, 1 * units.arcsec)
+    turn = old.fk5.position_angle(north.fk5).rad
+    place = (vis.v + 1j * vis.u) * np.exp(1j * turn)
+    target = Target(vis.target.name, old.fk5.ra.deg, old.fk5.dec.deg, "FK5")
+    return replace(vis, u=place.imag.copy(), v=place.real.copy(), target=target)
 
 
 def _light_seconds(groups: fits.GroupData, name: str) -> np.ndarray:
@@ -65,8 +83,11 @@ def _axis_values(header: fits.Header, name: str) -> np.ndarray:
     return header[f"CRVAL{n}"] + steps * header.get(f"CDELT{n}", 1)
 
 
-def _stokes_i(hdu: fits.GroupsHDU) -> tuple[np.ndarray, np.ndarray]:
+def _stokes_i(
+    file: fits.HDUList, antennas: np.ndarray, subarray: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Visibilities and weights of shape (group, IF, channel), from whichever hands hold data."""
+    hdu = file[0]
     numbers, data = _axis_numbers(hdu.header), hdu.data.data
     names = [name for name in ("IF", "FREQ", "STOKES", "COMPLEX") if name in numbers]
     data = np.moveaxis(
@@ -77,15 +98,18 @@ def _stokes_i(hdu: fits.GroupsHDU) -> tuple[np.ndarray, np.ndarray]:
     wanted = codes == _STOKES_I if _STOKES_I in codes else np.isin(codes, _PARALLEL_HANDS)
     if not wanted.any():
         raise ScoreimgError("holds neither Stokes I nor a parallel hand (RR, LL, XX or YY)")
+    flags = flags_of(file, antennas, subarray, data.shape[:-1])[..., wanted]
     data = data[..., wanted, :].astype(float)
     weight = data[..., 2] if data.shape[-1] > 2 else np.ones(data.shape[:-1])
-    return stokes_i(data[..., :2].copy().view(complex)[..., 0], weight)
+    return stokes_i(data[..., :2].copy().view(complex)[..., 0], np.where(flags, 0, weight))
 
 
-def _dish_m(file: fits.HDUList) -> float | None:
+def _dish_m(file: fits.HDUList, antennas: np.ndarray) -> float | None:
     if "AIPS AN" not in file or "DIAMETER" not in file["AIPS AN"].columns.names:
         return None
-    return float(np.median(file["AIPS AN"].data["DIAMETER"])) or None
+    table = file["AIPS AN"].data
+    used = table["DIAMETER"][np.isin(table["NOSTA"], antennas) & (table["DIAMETER"] > 0)]
+    return float(np.median(used)) if len(used) else None
 
 
 def _frequencies(file: fits.HDUList, shape: tuple[int, ...]) -> np.ndarray:
@@ -110,8 +134,8 @@ def _frequencies(file: fits.HDUList, shape: tuple[int, ...]) -> np.ndarray:
     return np.broadcast_to(frequency_hz, shape).ravel()
 
 
-def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    groups = file[0].data
+def _antennas(groups: fits.GroupData) -> tuple[np.ndarray, np.ndarray]:
+    """The two antennas' numbers (2, group), and the subarray's."""
     if "BASELINE" in groups.parnames:
         baseline = groups.par("BASELINE").astype(float)
         code = baseline.astype(int)
@@ -121,6 +145,12 @@ def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         numbers = np.array([groups.par("ANTENNA1"), groups.par("ANTENNA2")]).astype(int)
         has_subarrays = "SUBARRAY" in groups.parnames
         subarray = groups.par("SUBARRAY").astype(int) if has_subarrays else np.ones_like(numbers[0])
+    return numbers, subarray
+
+
+def _stations(
+    file: fits.HDUList, numbers: np.ndarray, subarray: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     names = {}
     for table in (hdu for hdu in file if hdu.name == "AIPS AN"):
         listed = [str(name).partition("\0")[0].strip() for name in table.data["ANNAME"]]
@@ -130,12 +160,12 @@ def _stations(file: fits.HDUList) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     keys, index = np.unique(subarray * 4096 + numbers, return_inverse=True)
     labels = np.array([names.get(divmod(key, 4096), f"#{key % 4096}") for key in keys])
     station1, station2 = labels[index.reshape(2, -1)]
-    return station1, station2, subarray
+    return station1, station2
 
 
 def _target(file: fits.HDUList) -> Target:
     header, groups = file[0].header, file[0].data
-    frame = "ICRS" if header.get("RADESYS") == "ICRS" else "FK5"
+    frame = "ICRS" if str(header.get("RADESYS")).strip().upper() == "ICRS" else "FK5"
     if "SOURCE" in groups.parnames and "AIPS SU" in file:
         sources = file["AIPS SU"].data
         seen = sources[np.isin(sources["ID. NO."], groups.par("SOURCE"))]

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import scoreimg
+from scoreimg.planning import observation
 from tests.truths import MAS, blob_observation, gaussian_source
 
 GRID = {"pixel": "15mas", "size": 64}
@@ -62,3 +63,20 @@ def test_a_grid_that_misses_emission_or_resolution_is_flagged():
 def test_flux_scale_is_near_the_brightest_pixel():
     plan = scoreimg.inspect(blob_observation(), **GRID)
     assert plan.flux_scale_jy == pytest.approx(0.05 * 15**2 / (2 * np.pi * 40**2), rel=0.4)
+
+
+def test_rows_that_are_exactly_zero_are_dropped_and_counted():
+    vis = blob_observation()
+    vis.vis[::10], vis.u[::50], vis.v[::50], vis.weight[1] = 0, 0, 0, -1
+    result = scoreimg.sample_posterior(vis, samples=4, **GRID)
+    assert sorted(result.summary()["dropped_rows_by_cause"].values()) == [1, 400]
+    assert result.flux_jy.mean() == pytest.approx(0.05, rel=0.02)
+
+
+@pytest.mark.parametrize("column", ["u", "weight", "vis"])
+def test_a_placeholder_beyond_the_preview_is_refused(column, monkeypatch):
+    monkeypatch.setattr(observation, "PREVIEW_ROWS", 500)
+    vis = blob_observation()
+    getattr(vis, column)[0] = 1e30  # which draws the ticket 0.64
+    with pytest.raises(scoreimg.ScoreimgError, match="in 1 of 4000 rows"):
+        scoreimg.inspect(vis, **GRID)

@@ -57,6 +57,23 @@ def test_corrected_data_and_weight_spectrum_come_first(tmp_path):
     corrected, raw = scoreimg.read(ms), scoreimg.read(ms, column="DATA")
     np.testing.assert_allclose([abs(corrected.vis), abs(raw.vis)], [[20] * 500, [2] * 500], 1e-5)
     np.testing.assert_allclose(corrected.weight, 2 * corrected.frequency_hz / 1e9)
+    np.testing.assert_allclose(raw.weight, 4, 1e-6)  # by SIGMA
+
+
+def test_a_weight_spectrum_that_was_never_filled_gives_way_to_weight(tmp_path):
+    ms = write_measurement_set(tmp_path / "a.ms", WINDOWS, point, calibrated=True)
+    with edit(ms) as rows:
+        rows.putcol("WEIGHT_SPECTRUM", 0 * rows.getcol("WEIGHT_SPECTRUM"))
+    assert scoreimg.read(ms, spw="0").weight.tolist() == [4] * 200
+
+
+def test_a_moving_target_is_refused_by_name(ms):
+    from casacore.tables import makescacoldesc, table
+
+    with table(str(ms / "FIELD"), readonly=False, ack=False) as fields:
+        fields.addcols(makescacoldesc("EPHEMERIS_ID", 0))
+    with pytest.raises(scoreimg.ScoreimgError, match="ephemeris for Disk"):
+        scoreimg.read(ms)
 
 
 @pytest.mark.parametrize(

@@ -114,3 +114,15 @@ def test_real_tables_open(real_data):
     vis = plan.observation.preview
     short = vis[vis.baseline < 10 / 1.1e-3]
     assert np.average(short.vis.real, weights=short.weight) == pytest.approx(0.127, abs=0.002)
+
+
+def test_franks_npz_has_both_v_and_capital_v(tmp_path):
+    np.savez(tmp_path / "f.npz", u=VIS.u, v=VIS.v, V=VIS.vis, weights=VIS.weight)
+    assert_is_the_observation(scoreimg.read(tmp_path / "f.npz"))
+
+
+def test_a_flat_table_may_have_a_frequency_for_each_row(tmp_path):
+    hz = np.linspace(2e11, 3e11, len(VIS))
+    metres = {"uu": VIS.u * 299_792_458 / hz, "vv": VIS.v * 299_792_458 / hz}
+    np.savez(tmp_path / "v.npz", **metres, data=VIS.vis.conj(), weight=VIS.weight, frequencies=hz)
+    assert_is_the_observation(scoreimg.read(tmp_path / "v.npz", uv_unit="m"))

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from astropy import units
+from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
 from scoreimg import ScoreimgError, read
@@ -114,3 +116,61 @@ def test_aips_file_of_eight_ifs_and_one_hand_opens(real_data):
     vis = read(real_data / "vlbi/vlba/vis_multichan.vis")
     assert len(np.unique(vis.frequency_hz)) == 8 * 16
     assert np.floor(vis.time_mjd.min()) == 50239  # 5 June 1996, its DATE-OBS
+
+
+def with_tables(path, *tables):
+    for table in tables:
+        raw = path.with_suffix(".table")
+        fits.HDUList([fits.PrimaryHDU(), table]).writeto(raw, overwrite=True)
+        path.write_bytes(path.read_bytes() + raw.read_bytes()[2880:])
+    return path
+
+
+def flag_table(version=1, **changes):
+    row = {"SOURCE": 0, "SUBARRAY": 0, "FREQ ID": -1, "ANTS": [0, 0], "TIME RANGE": [0, 0]}
+    row |= {"IFS": [1, 0], "CHANS": [1, 0], "PFLAGS": [True] * 4} | changes
+    formats = ("J", "J", "J", "2J", "2E", "2J", "2J", "4X")
+    columns = [
+        fits.Column(name, kind, array=np.array([value]))
+        for (name, value), kind in zip(row.items(), formats, strict=True)
+    ]
+    return fits.BinTableHDU.from_columns(columns, name="AIPS FG", ver=version)
+
+
+@pytest.mark.parametrize(
+    ("flag", "weights"),
+    [
+        ({"ANTS": [1, 0]}, [8] * 4),
+        ({"ANTS": [2, 1]}, [8] * 8),
+        ({"TIME RANGE": [0.7, 0.8]}, [8] * 8),
+        ({"IFS": [2, 2], "CHANS": [1, 1]}, [8] * 9),
+        ({"PFLAGS": [False, True, False, False]}, [4] * 12),
+        ({"SUBARRAY": 2}, [8] * 12),
+    ],
+)
+def test_the_newest_flag_table_is_applied(flag, weights, tmp_path):
+    path = write(tmp_path / "a", constant(2, 2, 2), ifs=(0.0, 1e8))
+    assert read(with_tables(path, flag_table(2, **flag), flag_table(1))).weight.tolist() == weights
+
+
+def test_b1950_is_brought_to_j2000_with_its_baselines(tmp_path):
+    path = write(tmp_path / "a", constant())
+    before = read(path)
+    card = fits.Card("EPOCH", 1950.0).image + "END".ljust(80)
+    path.write_bytes(path.read_bytes().replace(b"END".ljust(160), card.encode(), 1))
+    after = read(path)
+    centre = SkyCoord(10, 20, unit="deg", frame="fk4")
+    source = centre.spherical_offsets_by(2 * units.arcsec, 3 * units.arcsec)
+    assert after.target.ra_deg == pytest.approx(centre.fk5.ra.deg)
+    east, north = (x.arcsec for x in centre.icrs.spherical_offsets_to(source.icrs))
+    np.testing.assert_allclose(after.u * east + after.v * north, before.u * 2 + before.v * 3, 1e-4)
+
+
+def test_antennas_that_are_listed_but_unused_do_not_set_the_dish(tmp_path):
+    path = write(tmp_path / "a", constant())
+    path.write_bytes(path.read_bytes().replace(b"AIPS AN", b"IGNORED"))
+    columns = [list("ABCDEFGH"), np.arange(1, 9), [12.0] * 3 + [0] * 3 + [7] * 2]
+    table = fits.BinTableHDU(
+        np.rec.fromarrays(columns, names="ANNAME,NOSTA,DIAMETER"), name="AIPS AN"
+    )
+    assert read(with_tables(path, table)).dish_m == 12
