@@ -74,9 +74,12 @@ def coverage(
         sampler = make_sampler(rows, sky, quadratic, scale, prior, settings, device)
         seed = int(rng.integers(2**62))
         samples = scale * draw(sampler, range(settings.samples), sky.size, seed, device, advance)
-        quantities = measure(truth, samples.numpy(), estimate, other, rng).values()
-        error = np.linalg.norm(samples.mean(0).numpy() - truth) / np.linalg.norm(truth)
-        return np.array([(*quantities, float(quadratic.chi2(samples).mean()), error)], record)
+        chi2, images = float(quadratic.chi2(samples).mean()), samples.numpy()
+        if settings.faults:
+            images = problem.finished(images, seed, range(settings.samples))
+        quantities = measure(truth, images, estimate, other, rng).values()
+        error = np.linalg.norm(images.mean(0) - truth) / np.linalg.norm(truth)
+        return np.array([(*quantities, chi2, error)], record)
 
     chosen = settings.model_dump_json(
         exclude={"trials", "prior", "gains", *FaultOptions.model_fields}

@@ -36,6 +36,7 @@ from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import check_fingerprint, fingerprint_of
 from scoreimg.runtime.journal import Journal
 from scoreimg.runtime.memory import check_memory
+from scoreimg.selfcal.gauge import ungauged
 from scoreimg.selfcal.samples import DRAWS
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
@@ -99,7 +100,7 @@ def sample_posterior(
 
     def sample(indices: range, advance: Advance) -> np.ndarray:
         apparent = flux_jy * draw(sampler, indices, sky.size, settings.seed, device, advance)
-        return apparent.numpy() / plan.primary_beam
+        return problem.finished(apparent.numpy(), settings.seed, indices) / plan.primary_beam
 
     batch = min(
         batch_size(sky.size, device), math.ceil(settings.samples / worker.count / worker.threads)
@@ -112,7 +113,7 @@ def sample_posterior(
         plan.field,
         plan.instrument,
         quadratic,
-        mean,
+        ungauged(mean, quadratic) if gains else mean,
         first[:CHECKED_SAMPLES],
         gains,
         settings.gains == "off",

@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
@@ -18,6 +20,7 @@ from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.products.plan import Plan
 from scoreimg.runtime.memory import check_memory
+from scoreimg.selfcal.gauge import Gauge
 from scoreimg.selfcal.rough import resurveyed
 from scoreimg.selfcal.rounds import SelfCalibration
 from scoreimg.visibilities.table import Visibilities
@@ -36,6 +39,14 @@ class Problem:
     """Where any gain is free."""
     rows: Callable[[], Iterator[Visibilities]]
     """Passes over what `quadratic` was made of."""
+    gauge: Gauge | None
+
+    def finished(self, images: np.ndarray, seed: int, indices: range) -> np.ndarray:
+        """Samples of the sky as the dishes see it, from the sampler's of these numbers."""
+        if not self.gauge:
+            return images
+        pairs = zip(images, indices, strict=True)
+        return np.array([self.gauge.applied_to(x, seed, index) for x, index in pairs], np.float32)
 
 
 def pose(
@@ -95,4 +106,4 @@ def pose(
         options.flux_scale or ridge_estimate(quadratic).peak,
         notes,
     )
-    return Problem(plan, quadratic, selfcal, rows)
+    return Problem(plan, quadratic, selfcal, rows, selfcal.gauge() if selfcal else None)

@@ -7,7 +7,6 @@ mimicked exactly by a brighter or a shifted sky, so their means over the data ar
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from numpy.random import Generator
@@ -26,19 +25,19 @@ class Design:
 
     terms: GainTerms
     slots: sparse.csr_array
-    pins: np.ndarray
-    """(term, pin): θ must be orthogonal to each. Their products with θ are the pinned means."""
+    pattern: np.ndarray
+    """(row, pin): what the sky mimics exactly."""
+    weight: np.ndarray
 
-    @classmethod
-    def pinned(
-        cls, terms: GainTerms, slots: sparse.csr_array, pattern: np.ndarray, weight: np.ndarray
-    ) -> Self:
-        return cls(terms, slots, cls(terms, slots, np.empty(0)).means(pattern, weight))
+    @cached_property
+    def pins(self) -> np.ndarray:
+        """(term, pin): θ must be orthogonal to each. Their products with θ are the pinned means."""
+        return self.means(self.weight)
 
-    def means(self, pattern: np.ndarray, weight: np.ndarray) -> np.ndarray:
-        """(term, column): what turns θ into the least-squares amounts of `pattern` in Rθ."""
-        weighted = weight[:, None] * pattern
-        return self.transposed(weighted @ np.linalg.pinv(pattern.T @ weighted))
+    def means(self, weight: np.ndarray) -> np.ndarray:
+        """(term, pin): what turns θ into the least-squares amounts of the pattern in Rθ."""
+        weighted = weight[:, None] * self.pattern
+        return self.transposed(weighted @ np.linalg.pinv(self.pattern.T @ weighted))
 
     def __matmul__(self, values: np.ndarray) -> np.ndarray:
         return self.slots @ (self.terms.sums @ values)
@@ -103,9 +102,13 @@ class Conditional:
         solution[self._free] = self._factor.solve(pull[self._free])
         return solution
 
-    def pinned(self, values: np.ndarray) -> np.ndarray:
-        """Turn a `solve`, or a draw, into that of the Gaussian which keeps the pins."""
-        pins = self.information.design.pins
+    def pinned(self, values: np.ndarray, by_signal: bool = False) -> np.ndarray:
+        """Turn a `solve`, or a draw, into that of the Gaussian which keeps the pins.
+
+        `by_signal` weighs the pinned means by each row's squared signal-to-noise.
+        """
+        design = self.information.design
+        pins = design.means(self.information.depth) if by_signal else design.pins
         along = self.solve(pins)
         return values - along @ (np.linalg.pinv(pins.T @ along) @ (pins.T @ values))
 

@@ -52,7 +52,7 @@ def linearised(
             columns = moved(by_slot, chosen[some])
             both = np.hstack([columns, sides[chosen[some]]])
             products[band] += torch.from_numpy(inner(columns, both))
-    curved = np.column_stack([solver.prior_times(modes), solver.prior_pull(solver.gains.values)])
+    curved = np.column_stack([solver.prior_times(modes), solver.constant_pull()])
     prior, prior_pull = torch.from_numpy(inner(modes, curved)).split(count, 1)
     white = torch.linalg.inv(torch.linalg.cholesky(prior + products[..., :count].sum(0)))
     precisions, pulls, misfits = (white @ products).split([count, 1, 1], 2)

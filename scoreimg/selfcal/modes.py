@@ -50,19 +50,19 @@ class ModeSearch:
             return pulls
 
         # A draw's product is the sum of all the shares, which says how many modes to try.
-        probes = solver.errors(_PROBES, self._rng)
+        probes = solver.errors(_PROBES, self._rng, by_signal=True)
         pulls = mimicked(probes)
         total = inner(probes, pulls).trace() / _PROBES
         count = min(_MOST_TRIED, math.ceil(_TRIED_A_SHARE * total))
         kept = self.modes[:, :count]
-        others = np.hstack([kept, solver.errors(count - kept.shape[1], self._rng)])
+        others = np.hstack([kept, solver.errors(count - kept.shape[1], self._rng, by_signal=True)])
         tried, pulls = np.hstack([probes, others]), np.hstack([pulls, mimicked(others)])
         overlap = inner(tried, pulls)
         values, basis = _eigh((overlap + overlap.T) / 2)
         # Below this, the transforms' errors would pass for modes.
         real = values > 1e-3 * _LEAST_SHARE + 1e-4 * values[-1]
         basis = basis[:, real] / np.sqrt(values[real])
-        moved = solver.covariance(pulls)
+        moved = solver.covariance(pulls, by_signal=True)
         shares, mixes = _eigh(basis.T @ inner(pulls, moved) @ basis)
         chosen = np.flatnonzero(shares > _LEAST_SHARE)[::-1]
         self.shares = shares[chosen]

@@ -28,6 +28,7 @@ from scoreimg.posterior.solver import Systems
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.selfcal.alignment import offsets_of
 from scoreimg.selfcal.condenser import Condenser
+from scoreimg.selfcal.gauge import Gauge
 from scoreimg.selfcal.linearised import linearised
 from scoreimg.selfcal.modes import ModeSearch
 from scoreimg.selfcal.retouching import retouched
@@ -120,6 +121,10 @@ class SelfCalibration:
         peak_jy = ridge_estimate(quadratic).peak
         return self._marginalised(quadratic, peak_jy, condenser.table(), condenser.smearing())
 
+    def gauge(self) -> Gauge:
+        """What the samples of `quadratic` must go through."""
+        return Gauge.of(self.solver, *self._about_the_image(), self.field.sky)
+
     def samples(self, images: np.ndarray) -> GainSamples:
         """Of the gains, given samples of the sky as the dishes see it."""
         models = (self.instrument.ideal(self.field, image, self.solver.rows) for image in images)
@@ -198,18 +203,23 @@ class SelfCalibration:
         self, quadratic: Quadratic, peak_jy: float, rows: Visibilities, smearing: np.ndarray
     ) -> Quadratic:
         """With the gains free about their present values. `rows` are the quadratic's, condensed."""
-        field, own = self.field, self.solver.calibrated
+        field, (own, model) = self.field, self._about_the_image()
         # In units of the peak, which float32 can hold.
         system = Systems(quadratic, torch.device("cpu"), flux=peak_jy).at(_TAU**2, math.inf)
-        model = self.models.mean(0) / self.instrument.coupling(field, own) / peak_jy
-        own = self.instrument.of_image(field, own)
-        self.search.step(replace(own, weight=own.weight * peak_jy**2), model, field.sky, system)
+        own = replace(own, weight=own.weight * peak_jy**2)
+        self.search.step(own, model / peak_jy, field.sky, system)
         if not len(self.search.shares):
             return quadratic
         model = Instrument().ideal(self._drafted_on, self.drafts.mean(0), rows) * self._taken(rows)
         left = rows.vis + field.outside(rows) - model
         nuisance = linearised(self.search, rows, model, left, field.sky, smearing)
         return replace(quadratic, nuisance=nuisance)
+
+    def _about_the_image(self) -> tuple[Visibilities, np.ndarray]:
+        """The solver's rows as a measurement of the image, and the whole sky's model of them."""
+        rows = self.solver.calibrated
+        model = self.models.mean(0) / self.instrument.coupling(self.field, rows)
+        return self.instrument.of_image(self.field, rows), model
 
     def _pin(self) -> None:
         self.models /= self._taken(self.solver.rows)

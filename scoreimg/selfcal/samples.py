@@ -34,10 +34,8 @@ class GainSamples:
         execution = terms.schedule.execution[terms.schedule.intervals(rows)]
         means = [
             [
-                design.means(pattern, rows.weight * (execution == each)).T @ part
-                for design, pattern, part in zip(
-                    solver.designs, terms.patterns(rows), (values.real, values.imag), strict=True
-                )
+                design.means(rows.weight * (execution == each)).T @ part
+                for design, part in zip(solver.designs, (values.real, values.imag), strict=True)
             ]
             for each in range(terms.schedule.executions)
         ]

@@ -36,7 +36,7 @@ class GainSolver:
     def __init__(self, rows: Visibilities, schedule: Schedule) -> None:
         self.rows, terms = rows, GainTerms(rows, schedule)
         self.designs = [
-            Design.pinned(terms, slots, pattern, rows.weight)
+            Design(terms, slots, pattern, rows.weight)
             for slots, pattern in zip(terms.slots_of(rows), terms.patterns(rows), strict=True)
         ]
         widths = np.zeros((len(PARTS), len(KINDS)))
@@ -47,6 +47,7 @@ class GainSolver:
         """Of each row's gain, as `Gains.log` gives them."""
         self.conditionals: list[Conditional] = []
         self.weight = rows.weight
+        self._spread = np.zeros(len(rows))
         self._rng = np.random.default_rng(0)
         several = len(terms.windows) > len(schedule.observations)
         self.kinds = [
@@ -77,7 +78,8 @@ class GainSolver:
 
     def solve(self, models: np.ndarray, learned: dict[int, list[int]]) -> None:
         """`models` (sample, row) are ideal. `learned` holds each part's kinds of open width."""
-        model, (depth, pulls) = models.mean(0), self._pulls(models)
+        depth, pulls = self._pulls(models)
+        self._spread = models.var(0) * len(models) / max(1, len(models) - 1)
         self.conditionals = []
         for part, design in enumerate(self.designs):
             information = Information(design, depth, self._rng)
@@ -100,7 +102,7 @@ class GainSolver:
         kinds = self.gains.terms.kind
         kept = (_part(self.gains.values, part) * (widths[part] > 0)[kinds] for part in PARTS)
         self._take(_joined(*kept))
-        self._climb(model)
+        self._climb(models)
 
     def baseline_widths(self, models: np.ndarray) -> np.ndarray:
         """Of each part, where the last solve left significant errors by baseline; else zero."""
@@ -128,12 +130,15 @@ class GainSolver:
         """Newton's step (term, sample) to the best gains for each of `models`, near `model`."""
         rows = self.calibrated
         pulls = self.transposed((rows.weight * model.conj() * (rows.vis - models)).T)
-        return self.covariance(pulls + self.prior_pull(self.gains.values)[:, None])
+        return self.covariance(pulls + self.constant_pull()[:, None])
 
-    def errors(self, count: int, rng: Generator) -> np.ndarray:
+    def errors(self, count: int, rng: Generator, by_signal: bool = False) -> np.ndarray:
         """(term, count): draws of what the best gains miss, given the sky."""
         return _joined(
-            *(x.pinned(x.missed(x.information.drawn(count, rng))) for x in self.conditionals)
+            *(
+                x.pinned(x.missed(x.information.drawn(count, rng)), by_signal)
+                for x in self.conditionals
+            )
         )
 
     def times(self, values: np.ndarray) -> np.ndarray:
@@ -143,10 +148,13 @@ class GainSolver:
     def transposed(self, rows: np.ndarray) -> np.ndarray:
         return _joined(*(x.transposed(_part(rows, part)) for part, x in enumerate(self.designs)))
 
-    def covariance(self, pulls: np.ndarray) -> np.ndarray:
+    def covariance(self, pulls: np.ndarray, by_signal: bool = False) -> np.ndarray:
         """G⁻¹ for (term, column), within the pins."""
         return _joined(
-            *(x.pinned(x.solve(_part(pulls, part))) for part, x in enumerate(self.conditionals))
+            *(
+                x.pinned(x.solve(_part(pulls, part)), by_signal)
+                for part, x in enumerate(self.conditionals)
+            )
         )
 
     def prior_times(self, values: np.ndarray) -> np.ndarray:
@@ -155,7 +163,16 @@ class GainSolver:
             *(x.precision[:, None] * _part(values, n) for n, x in enumerate(self.conditionals))
         )
 
-    def prior_pull(self, values: np.ndarray) -> np.ndarray:
+    def constant_pull(self) -> np.ndarray:
+        """What a model that is linear about the mean sky must add to its residuals' pull.
+
+        That is the prior's, less a bias: the mean is fainter than the skies that it is the mean of,
+        and would raise the amplitudes of antennas that see little.
+        """
+        bias = self.designs[AMPLITUDE].transposed(self.calibrated.weight * self._spread)
+        return self._prior_pull(self.gains.values) - bias
+
+    def _prior_pull(self, values: np.ndarray) -> np.ndarray:
         return -_joined(
             *(
                 each.precision * each.about_mean(_part(values, part))
@@ -165,28 +182,28 @@ class GainSolver:
 
     def _pulls(self, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each row's squared signal-to-noise, and (row, sample) its pull on a gain of zero."""
-        model, rows = models.mean(0), self.calibrated
-        depth = rows.weight * np.abs(model) ** 2
-        return depth, (rows.weight * model.conj() * (rows.vis - models) + depth * self.log).T
+        rows = self.calibrated
+        depth = rows.weight * (np.abs(models) ** 2).mean(0)
+        return depth, (rows.weight * models.conj() * (rows.vis - models) + depth * self.log).T
 
-    def _climb(self, model: np.ndarray) -> None:
+    def _climb(self, models: np.ndarray) -> None:
         """Newton's method with one curvature, halving any step that overshoots."""
         variance = self.variance
         mean_gain = np.exp((variance.real - variance.imag) / 2)
-        cross = self.weight * model.conj() * self.rows.vis * mean_gain
-        power = self.weight * np.abs(model) ** 2 * np.exp(2 * variance.real)
+        cross = self.weight * models.mean(0).conj() * self.rows.vis * mean_gain
+        power = self.weight * (np.abs(models) ** 2).mean(0) * np.exp(2 * variance.real)
 
         def state(values: np.ndarray) -> tuple[float, np.ndarray]:
             """χ² with the prior's, and each row's pull."""
             log = self.times(values)
             seen, own = cross * np.exp(log.conj()), power * np.exp(2 * log.real)
-            prior = -np.vdot(values, self.prior_pull(values)).real
+            prior = -np.vdot(values, self._prior_pull(values)).real
             return (own - 2 * seen.real).sum() + prior, seen - own
 
         values = self.gains.values
         cost, pulls = state(values)
         for _ in range(_NEWTON_STEPS):
-            pulled = (self.transposed(pulls) + self.prior_pull(values))[:, None]
+            pulled = (self.transposed(pulls) + self._prior_pull(values))[:, None]
             steps = (x.solve(_part(pulled, part))[:, 0] for part, x in enumerate(self.conditionals))
             step = _joined(*steps)
             for length in 0.5 ** np.arange(8):

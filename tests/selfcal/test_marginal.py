@@ -34,7 +34,8 @@ def case():
     solver = GainSolver(rows, Schedule.of(rows))
     solver.gains.widths[:, [BY_INTERVAL, BY_EXECUTION]] = [[0.02], [0.05]]
     solver.solve(model[None], {})
-    model = model * np.exp(np.hstack(solver.gains.terms.patterns(rows)) @ solver.pin())
+    # The sampler's pins weigh the rows by their signal.
+    depth = solver.conditionals[0].information.depth
     rows, search = solver.calibrated, modes.ModeSearch(solver)
     plain = Quadratic.of([rows], SKY)
     for _ in range(3):
@@ -44,15 +45,17 @@ def case():
     tick = np.unique(rows.time_mjd, return_inverse=True)[1]
     root, covariance = np.sqrt(rows.weight), np.eye(2 * len(rows))
     shift = np.stack([rows.u, rows.v], 1)
+    unpinned = np.zeros(len(rows), complex)
     for unit, sign, width, pattern in ((1, 1, 0.02, shift[:, :1] ** 0), (1j, -1, 0.05, shift)):
         first, second = (np.eye(14)[each] for each in rows.stations[1])
         ends = first + sign * second
         prior = width**2 * ends @ ends.T * (1 + (tick[:, None] == tick))
-        weighted = solver.rows.weight[:, None] * pattern
+        weighted = depth[:, None] * pattern
         unpin = np.eye(len(rows)) - pattern @ np.linalg.solve(pattern.T @ weighted, weighted.T)
+        unpinned += unit * unpin @ (solver.log / unit).real
         moved = stacked((unit * root * model)[:, None] * unpin)
         covariance += moved @ prior @ moved.T
-    data = stacked(root * (rows.vis + model * solver.log))
+    data = stacked(root * (rows.vis + model * unpinned))
     design = stacked(root[:, None] * matrix)
     solved = np.linalg.solve(covariance, design)
     return plain, replace(plain, nuisance=nuisance), design.T @ solved, data @ solved
