@@ -4,7 +4,7 @@ import logging
 import math
 import time
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import astuple, replace
 from pathlib import Path
 from typing import Any
 
@@ -93,7 +93,7 @@ def sample_posterior(
     fingerprint = _fingerprint(plan, prior, settings)
     drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite)
     if extend and worker.leads:
-        _take_over(Path(extend, "samples.fits"), drawn)
+        _take_over(Path(extend, "samples.fits"), drawn, sky)
     if len(drawn):
         log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
     sampler = make_sampler(problem.rows(), sky, quadratic, flux_jy, prior, settings, device)
@@ -143,10 +143,12 @@ def _fingerprint(plan: Plan, prior: LearnedPrior, settings: ImagingOptions) -> s
     )
 
 
-def _take_over(path: Path, drawn: Journal) -> None:
+def _take_over(path: Path, drawn: Journal, sky: Sky) -> None:
     stored = read_samples(path)
     with reading(path, "posterior samples"):
         check_fingerprint(stored.fingerprint, drawn.fingerprint)
+        if not np.allclose(astuple(stored.sky), astuple(sky), rtol=1e-9, atol=0):
+            raise ScoreimgError("is on another grid than these data now get; start again")
         if len(stored.samples) > drawn.wanted:
             raise ScoreimgError(f"already holds {len(stored.samples)}; --samples is the new total")
     for index in range(len(drawn), len(stored.samples), _COPIED_AT_ONCE):

@@ -12,6 +12,7 @@ from scoreimg.visibilities.table import Visibilities
 
 _COMPACT_SIZE = 64
 _SIZES = (128, 192, 256, 384, 512, 768, 1024)
+_HELD = 0.99  # of the flux: CLEAN leaves stray components far beyond the rest
 _WORTH_CENTRING = 1.3  # times the field that a centred source would need
 
 
@@ -33,6 +34,7 @@ def choose_field(
     if source:
         given = pixel_rad * size if pixel_rad and size else 0
         held = max(map(abs, source.centre)) < given / 4 or source.reach_from(0, 0) < given / 2
+        held |= source.share_within(0.4 * given) > _HELD
         if not held and source.reach_from(0, 0) > _WORTH_CENTRING * source.reach:
             centre = source.centre
         field = 2 * source.reach_from(*centre)

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from scoreimg import Sky
 from scoreimg.instrument import schedule
 from scoreimg.instrument.gain_terms import BASELINE, BY_EXECUTION, BY_INTERVAL, EXECUTION, PARTS
 from scoreimg.instrument.schedule import Schedule
 from scoreimg.selfcal.conditional import Conditional, Information
+from scoreimg.selfcal.gauge import Gauge
 from scoreimg.selfcal.solver import GainSolver
 from tests.selfcal.arrays import (
     antenna_errors,
@@ -18,6 +20,7 @@ from tests.selfcal.arrays import (
     two_blobs,
     with_some_turned,
 )
+from tests.truths import MAS, fourier_matrix
 
 
 def solved(rows, model):
@@ -112,3 +115,39 @@ def test_solving_phases_near_the_noise_does_not_raise_the_flux():
     flux = np.average(left.calibrated.vis.real, weights=left.calibrated.weight)
     assert flux == pytest.approx(1, abs=0.02)
     assert np.average((data.vis * np.exp(-left.log)).real, weights=data.weight) > flux + 0.03
+
+
+def test_posterior_samples_of_a_faint_sky_do_not_raise_the_amplitudes():
+    """Each row has its own Gaussian sky, as wide as the noise, so the posterior is known."""
+    rows, rng = coverage(40, hours=3), np.random.default_rng(5)
+    sky, noise, *errors = rng.normal(size=(4, len(rows), 2)) @ [1, 1j]
+    rows = replace(rows, vis=sky + noise, weight=np.ones(len(rows)))
+    samples = (rows.vis + 2**0.5 * np.array(errors)) / 2
+    found = []
+    for models in (samples, samples.mean(0, keepdims=True)):
+        solver = GainSolver(rows, Schedule.of(rows))
+        solver.solve(models, {})
+        found.append(solver.log.real.mean())
+    assert found == pytest.approx([0, np.log(4 / 3)], abs=0.02)
+
+
+def test_a_samples_scale_and_shift_are_drawn_from_the_dense_gaussian():
+    sky, rows = Sky(32, 20 * MAS), coverage(10, noise=3e-3)
+    image = 0.01 * np.exp(-(np.hypot(*np.ogrid[-14:18, -17:15]) ** 2) / 12)
+    model = fourier_matrix(32, sky.pixel_rad, rows.u, rows.v) @ image.ravel()
+    solver = GainSolver(replace(rows, vis=model), Schedule.of(rows))
+    solver.widen(BY_EXECUTION, np.array([0.1, 0.2]))
+    solver.solve(model[None], {})
+    gauge = Gauge.of(solver, replace(rows, vis=model), model, sky)
+    fluxes = [gauge.applied_to(image, 0, index).sum() for index in range(400)]
+    # The plain mean of the log amplitudes, less that by signal, given each antenna's prior.
+    ends, depth = np.eye(10)[rows.stations[1]].sum(0), rows.weight * np.abs(model) ** 2
+    by_signal = depth @ ends / depth.sum()
+    centred, difference = ends - by_signal, ends.mean(0) - by_signal
+    precision = centred.T * depth @ centred + np.eye(10) / 0.1**2
+    expected = np.sqrt(difference @ np.linalg.solve(precision, difference))
+    assert np.log(fluxes).std() == pytest.approx(expected, rel=0.12)
+    east = replace(
+        gauge, centre=np.array([0, 2.0, 0]), slopes=0 * gauge.slopes, root=0 * gauge.root
+    )
+    np.testing.assert_allclose(east.applied_to(image, 0, 0), np.roll(image, -2, 1), atol=1e-7)

@@ -162,7 +162,9 @@ def test_b1950_is_brought_to_j2000_with_its_baselines(tmp_path):
     centre = SkyCoord(10, 20, unit="deg", frame="fk4")
     source = centre.spherical_offsets_by(2 * units.arcsec, 3 * units.arcsec)
     assert after.target.ra_deg == pytest.approx(centre.fk5.ra.deg)
-    east, north = (x.arcsec for x in centre.icrs.spherical_offsets_to(source.icrs))
+    east, north = (
+        x.arcsec for x in SkyCoord(centre.fk5.data).spherical_offsets_to(SkyCoord(source.fk5.data))
+    )
     np.testing.assert_allclose(after.u * east + after.v * north, before.u * 2 + before.v * 3, 1e-4)
 
 
