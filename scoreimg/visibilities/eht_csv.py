@@ -28,6 +28,7 @@ def read_eht_csv(path: Path) -> Visibilities:
         raise ScoreimgError(f"has no line that names the columns {_NUMBERS + _STATIONS}")
     name, day_mjd, frequency_hz = _preamble("\n".join(lines[:at]))
     delimiter = max(",;\t| ", key=lambda mark: (lines[at].count(mark) >= 7, mark != " "))
+    lines[at] = lines[at].lstrip("# ")
     header, *rows = csv.reader(lines[at:], delimiter=delimiter, skipinitialspace=True)
     keys = [_key(cell) for cell in header]
     if unclear := [each for each in _NUMBERS + _STATIONS if keys.count(_key(each)) != 1]:

@@ -14,11 +14,20 @@ from scoreimg.visibilities.table import Visibilities
 
 _USUAL_ORDER = ["u", "v", "re", "im", "weight"]
 _NAME = re.compile(
-    r"(?<![a-z])(u|v|re|im|weight|wgt|wt|w|sigma|err)(?:al|aginary|ag|or|s|u|v)?(?![a-z])"
+    r"(?<![a-z])(u|v|re|im|weight|wgt|wt|w|sigma|err|var|freq|spw)(?:al|aginary|ag|or|iance|uency|uencies|s|u|v)?(?![a-z])"
     r"(?:[ _]?\(?v(?:is)?\)|_?vis)?(?:\s*[\[(]([^\])]*)[\])]|_([a-zλ]+))?",
     re.I,
 )
+_NOISES = {"weight", "sigma", "var"}
 _SYNONYMS = {"wgt": "weight", "wt": "weight", "err": "sigma"}
+_ERROR = r"(?:sigma|σ|err(?:or)?)(?:_?v(?:is)?)?"
+_POWERS = {
+    "weight": rf"1 ?/ ?\(?{_ERROR} ?(?:\^|\*\*)?[2²]\)?|{_ERROR} ?(?:(?:\^|\*\*)[({{]?-2[)}}]?|⁻²)"
+    r"|(?:1 ?/ ?|inv(?:erse)?[ _]?|\bi)var(?:iance)?",
+    "variance": rf"{_ERROR} ?(?:(?:\^|\*\*)?2|²)(?!\w)",
+}
+_OTHER_POWER = re.compile(rf"/ ?\(?{_ERROR}|{_ERROR} ?(?:\^|\*\*)", re.I)
+_UNITS_ALONE = re.compile(r"[\s#]*(?:[\[(][^\])]*[\])]\s*)+")
 _UV_UNIT = re.compile(r"(?P<m>m|met(er|re)s?)|(?P<prefix>[km]?)(ilo|ega)? ?(lambda|λ|wavelengths?)")
 _VALUE = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf(inity)?)", re.I | re.ASCII)
 _NUMBER = r"(\d+\.?\d*(?:e[-+]?\d+)?)"
@@ -38,16 +47,24 @@ def read_text(path: Path, options: ReadingOptions) -> Visibilities:
 
     def in_jy(name: str, power: int = 1) -> np.ndarray:
         flux = re.search(r"(?<![a-z])([muµ]?)jy", stated.get(name, ""), re.I)
+        other = units.Unit(stated.get(name, ""), parse_strict="silent")
+        if not flux and name in ("re", "im") and other.is_equivalent(("K", "W m-2 Hz-1")):
+            raise ScoreimgError(f"gives its visibilities in '{stated[name]}'; convert them to Jy")
         prefix = flux[1].lower().replace("µ", "u") if flux else ""
         return column[name] * units.Unit(f"{prefix}Jy").to("Jy") ** power
 
     with np.errstate(divide="ignore"):
-        weight = in_jy("weight", -2) if "weight" in column else in_jy("sigma").clip(0) ** -2
+        if "weight" in column:
+            weight = in_jy("weight", -2)
+        else:
+            weight = 1 / (in_jy("var", 2) if "var" in column else in_jy("sigma").clip(0) ** 2)
     unit = _uv_unit(stated.get("u", ""))
     if unit and options.uv_unit not in (None, unit):
         raise ScoreimgError(f"gives u and v in {unit}, but --uv-unit says {options.uv_unit}")
     columns = [column["u"], column["v"], in_jy("re") + 1j * in_jy("im"), weight]
     frequency_hz = options.frequency or _frequency_hz(" ".join(header))
+    if "freq" in column:
+        return bare_table(columns, unit or options.uv_unit, _in_hz(column["freq"], stated["freq"]))
     return bare_table(columns, unit or options.uv_unit, frequency_hz)
 
 
@@ -76,26 +93,47 @@ def _numbers(lines: list[str], first: int) -> np.ndarray:
 
 def _column_names(header: list[str], width: int) -> tuple[list[str], dict[str, str]]:
     """Each column's name, and the units that the header gives."""
+    below: list[str] = []
     for line in reversed(header):
+        if _UNITS_ALONE.fullmatch(line):
+            below = re.findall(r"[\[(]([^\])]*)", line)
+            continue
+        for name, pattern in _POWERS.items():
+            line = re.sub(pattern, f" {name}", line, flags=re.I)
         found = [(_SYNONYMS.get(n.lower(), n.lower()), a or b) for n, a, b in _NAME.findall(line)]
+        if len(found) > width:  # These may be a title's words.
+            found = [each for each in found if each[0] not in ("freq", "spw", "var")]
         names = [name for name, _ in found]
         if "u" not in names or "v" not in names:
             continue
+        if power := _OTHER_POWER.search(line):
+            raise ScoreimgError(f"has '{power[0]}' in its header; give a weight, or a sigma")
         # A title may share the line, so the columns start at the last u or v.
         start = min(len(names) - 1 - names[::-1].index(name) for name in "uv")
         start = min(start, max(0, len(names) - width))
         found, names = found[start:], names[start:]
-        if "w" in names and not {"weight", "sigma"} & set(names):
+        if "w" in names and not _NOISES & set(names):
             names[len(names) - 1 - names[::-1].index("w")] = "weight"
-        if len(set(names)) == len(names) == width and {"u", "v", "re", "im"} < set(names) - {"w"}:
-            return names, {name: unit for name, (_, unit) in zip(names, found, strict=True)}
+        complete = {"u", "v", "re", "im"} <= set(names) and _NOISES & set(names)
+        if len(set(names)) == len(names) == width and complete:
+            if below and len(below) != width:
+                raise ScoreimgError(f"has a line of {len(below)} units, for {width} columns")
+            return names, dict(zip(names, below or [unit for _, unit in found], strict=True))
         raise ScoreimgError(
             f"has {width} numbers a row, but its header names {', '.join(names)}; it needs "
             "u, v, Re, Im and weight (or sigma), written with decimal points"
         )
     if width != len(_USUAL_ORDER):
         raise ScoreimgError(f"has {width} numbers a row; it needs u, v, Re, Im and weight")
-    return _USUAL_ORDER, {}
+    return _USUAL_ORDER, dict(zip(_USUAL_ORDER, below, strict=False))
+
+
+def _in_hz(frequencies: np.ndarray, unit: str) -> np.ndarray:
+    """uvplot writes Hz, and no unit."""
+    hz = frequencies * units.Unit(unit or "Hz").to("Hz")
+    if np.nanmin(hz) < 1e6:
+        raise ScoreimgError("has frequencies under 1 MHz; name their unit, as in freq[GHz]")
+    return hz
 
 
 def _uv_unit(text: str) -> str | None:

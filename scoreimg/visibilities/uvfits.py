@@ -4,7 +4,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from astropy import units
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
@@ -56,11 +55,12 @@ def read_uvfits(path: Path) -> Visibilities:
 
 def _from_b1950(vis: Visibilities) -> Visibilities:
     """The phase centre in J2000, and the baselines turned to its North."""
-    old = SkyCoord(vis.target.ra_deg, vis.target.dec_deg, unit="deg", frame="fk4")
-    north = old.directional_offset_by(0 * units.deg, 1 * units.arcsec)
-    turn = old.fk5.position_angle(north.fk5).rad
+    ra, dec = vis.target.ra_deg, vis.target.dec_deg
+    step = -np.copysign(1e-4, dec)  # along the meridian, away from the pole
+    centre, beside = SkyCoord([ra, ra], [dec, dec + step], unit="deg", frame="fk4").fk5
+    turn = centre.position_angle(beside).rad + np.pi * (step < 0)
     place = (vis.v + 1j * vis.u) * np.exp(1j * turn)
-    target = Target(vis.target.name, old.fk5.ra.deg, old.fk5.dec.deg, "FK5")
+    target = Target(vis.target.name, centre.ra.deg, centre.dec.deg, "FK5")
     return replace(vis, u=place.imag.copy(), v=place.real.copy(), target=target)
 
 

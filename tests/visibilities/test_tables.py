@@ -31,6 +31,10 @@ TEXTS = {
     ),
     "title": table("A disk at 1.3 mm\n\n# u (m)  v (m)  Re  Im  w\n#-----", WAVELENGTH, " "),
     "windows": "\ufeff" + table("U [kλ],V [kλ],Real,Imag,Weights", 1e-3, ",", "\r\n") + ",,,,\r\n",
+    "inverse variance": table("u[λ] v[λ] Re Im 1/sigma^2"),
+    "ivar": table("u[λ] v[λ] Re Im inverse_variance"),
+    "a line of units": table("u v Re Im weight\n[kλ] [kλ] [mJy] [mJy] [Jy^-2]", 1e-3, flux=1e3),
+    "remarks": table("# u[λ] v[λ] real_part imag_part weight (spw 0, freq 230 GHz)"),
     "millijansky": table("u_Mlambda;v_Mlambda;re_mJy;im_mJy;weight", 1e-6, ";", flux=1e3),
 }
 
@@ -38,6 +42,14 @@ TEXTS = {
 @pytest.mark.parametrize("form", TEXTS)
 def test_a_text_table_reads_the_same_in_any_form(form, tmp_path):
     (tmp_path / "t").write_bytes(TEXTS[form].encode())
+    assert_is_the_observation(scoreimg.read(tmp_path / "t"))
+
+
+def test_a_variance_and_each_rows_frequency_are_understood(tmp_path):
+    hz = np.linspace(2e11, 3e11, len(VIS))
+    u, v = np.array([VIS.u, VIS.v]) * 299_792_458 / hz
+    columns = [u, v, VIS.vis.real, VIS.vis.imag, 1 / VIS.weight, hz, 0 * hz]
+    np.savetxt(tmp_path / "t", np.transpose(columns), header="u[m] v[m] Re Im sigma^2 freqs spws")
     assert_is_the_observation(scoreimg.read(tmp_path / "t"))
 
 
@@ -57,8 +69,11 @@ def test_columns_are_found_by_name(tmp_path):
         (table("u[λ] v[λ] re im w") + "1 2 3\n", "line 32"),
         (table("u[λ] v[λ] re im w\nn/a 1 2 3 4"), "line 2 is not 5"),
         ("dear reader", "is not a Measurement Set"),
+        (table("u[λ] v[λ] re im 1/sigma"), "'/sigma' in its header"),
+        (table("u[λ] v[λ] re[K] im[K] w"), "visibilities in 'K'"),
+        (table("u v re im w\n[λ] [λ] [mJy] [mJy]"), "line of 4 units"),
     ],
-    ids=range(7),
+    ids=range(10),
 )
 def test_an_ambiguous_table_is_refused_with_its_cause(text, cause, tmp_path):
     (tmp_path / "t").write_text(text, encoding="utf-8")

@@ -1,6 +1,5 @@
 import numpy as np
 import pytest
-from astropy import units
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 
@@ -159,12 +158,10 @@ def test_b1950_is_brought_to_j2000_with_its_baselines(tmp_path):
     card = fits.Card("EPOCH", 1950.0).image + "END".ljust(80)
     path.write_bytes(path.read_bytes().replace(b"END".ljust(160), card.encode(), 1))
     after = read(path)
-    centre = SkyCoord(10, 20, unit="deg", frame="fk4")
-    source = centre.spherical_offsets_by(2 * units.arcsec, 3 * units.arcsec)
-    assert after.target.ra_deg == pytest.approx(centre.fk5.ra.deg)
-    east, north = (
-        x.arcsec for x in SkyCoord(centre.fk5.data).spherical_offsets_to(SkyCoord(source.fk5.data))
-    )
+    ra = 10 + 2 / 3600 / np.cos(np.radians(20))
+    centre, source = SkyCoord([10, ra], [20, 20 + 3 / 3600], unit="deg", frame="fk4").fk5
+    assert after.target.ra_deg == pytest.approx(centre.ra.deg)
+    east, north = (x.arcsec for x in centre.spherical_offsets_to(source))
     np.testing.assert_allclose(after.u * east + after.v * north, before.u * 2 + before.v * 3, 1e-4)
 
 
