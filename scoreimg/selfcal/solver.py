@@ -47,7 +47,7 @@ class GainSolver:
         """Of each row's gain, as `Gains.log` gives them."""
         self.conditionals: list[Conditional] = []
         self.weight = rows.weight
-        self._spread = np.zeros(len(rows))
+        self._scatter, self._count = np.zeros(len(rows)), 1
         self._rng = np.random.default_rng(0)
         several = len(terms.windows) > len(schedule.observations)
         self.kinds = [
@@ -78,35 +78,37 @@ class GainSolver:
 
     def solve(self, models: np.ndarray, learned: dict[int, list[int]]) -> None:
         """`models` (sample, row) are ideal. `learned` holds each part's kinds of open width."""
-        depth, pulls = self._pulls(models)
-        self._spread = models.var(0) * len(models) / max(1, len(models) - 1)
-        self.conditionals = []
-        for part, design in enumerate(self.designs):
-            information = Information(design, depth, self._rng)
-            conditional = Conditional(information, self.gains.widths[part])
-            pulled = design.transposed(_part(pulls, part))
+        model, weight = models.mean(0), self.calibrated.weight
+        self.conditionals = [
+            Conditional(Information(design, weight * np.abs(model) ** 2, self._rng), widths)
+            for design, widths in zip(self.designs, self.gains.widths, strict=True)
+        ]
+        # Each sample has gains of its own, which take up part of how it differs from the others.
+        own = self.times(self._solved((weight * model.conj() * (model - models)).T)).T
+        self._scatter, self._count = (models + model * own).var(0), len(models)
+        pulls = self.transposed(self._pulls(models))
+        for part, kinds in learned.items():
             # A phase that all antennas share cancels.
-            shared = (INTERVAL, WINDOW) if part == PHASE else ()
-            open_kinds = [kind for kind in learned.get(part, []) if kind not in shared]
-            for _ in range(_WIDTH_STEPS * (part in learned)):
-                widths = better_widths(conditional, pulled, open_kinds, LEAST_WIDTHS[part])
+            kinds = [x for x in kinds if part == AMPLITUDE or x not in (INTERVAL, WINDOW)]
+            for _ in range(_WIDTH_STEPS):
+                former = self.conditionals[part]
+                widths = better_widths(former, _part(pulls, part), kinds, LEAST_WIDTHS[part])
                 if widths is None:
                     break
-                conditional = Conditional(information, widths)
-            self.conditionals.append(conditional)
+                self.conditionals[part] = Conditional(former.information, widths)
         amplitude, phase = self.conditionals
         deviations = (amplitude.errors + 1j * phase.errors)[:, :_KEPT_DRAWS]
         widths = np.array([amplitude.widths, phase.widths])
         self.gains = replace(self.gains, deviations=deviations, widths=widths)
         self.variance = variances(self.times(deviations))
-        kinds = self.gains.terms.kind
-        kept = (_part(self.gains.values, part) * (widths[part] > 0)[kinds] for part in PARTS)
+        kind = self.gains.terms.kind
+        kept = (_part(self.gains.values, part) * (widths[part] > 0)[kind] for part in PARTS)
         self._take(_joined(*kept))
-        self._climb(models)
+        self._climb(model)
 
     def baseline_widths(self, models: np.ndarray) -> np.ndarray:
         """Of each part, where the last solve left significant errors by baseline; else zero."""
-        pulls = self.transposed(self._pulls(models)[1])
+        pulls = self.transposed(self._pulls(models))
         return np.array(
             [admitted(x, _part(pulls, part), BASELINE) for part, x in enumerate(self.conditionals)]
         )
@@ -169,7 +171,8 @@ class GainSolver:
         That is the prior's, less a bias: the mean is fainter than the skies that it is the mean of,
         and would raise the amplitudes of antennas that see little.
         """
-        bias = self.designs[AMPLITUDE].transposed(self.calibrated.weight * self._spread)
+        variance = self._scatter * self._count / max(1, self._count - 1)
+        bias = self.designs[AMPLITUDE].transposed(self.calibrated.weight * variance)
         return self._prior_pull(self.gains.values) - bias
 
     def _prior_pull(self, values: np.ndarray) -> np.ndarray:
@@ -180,18 +183,23 @@ class GainSolver:
             )
         )
 
-    def _pulls(self, models: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's squared signal-to-noise, and (row, sample) its pull on a gain of zero."""
-        rows = self.calibrated
-        depth = rows.weight * (np.abs(models) ** 2).mean(0)
-        return depth, (rows.weight * models.conj() * (rows.vis - models) + depth * self.log).T
+    def _pulls(self, models: np.ndarray) -> np.ndarray:
+        """(row, sample): on a gain of zero."""
+        model, rows = models.mean(0), self.calibrated
+        left = model.conj() * (rows.vis - models + model * self.log) - self._scatter
+        return (rows.weight * left).T
 
-    def _climb(self, models: np.ndarray) -> None:
+    def _solved(self, pulls: np.ndarray, prior: np.ndarray | float = 0.0) -> np.ndarray:
+        """Newton's step for the pulls of the rows (row, column), free of the pins."""
+        pulled = self.transposed(pulls) + prior
+        return _joined(*(x.solve(_part(pulled, part)) for part, x in enumerate(self.conditionals)))
+
+    def _climb(self, model: np.ndarray) -> None:
         """Newton's method with one curvature, halving any step that overshoots."""
         variance = self.variance
         mean_gain = np.exp((variance.real - variance.imag) / 2)
-        cross = self.weight * models.mean(0).conj() * self.rows.vis * mean_gain
-        power = self.weight * (np.abs(models) ** 2).mean(0) * np.exp(2 * variance.real)
+        cross = self.weight * model.conj() * self.rows.vis * mean_gain
+        power = self.weight * (np.abs(model) ** 2 + self._scatter) * np.exp(2 * variance.real)
 
         def state(values: np.ndarray) -> tuple[float, np.ndarray]:
             """χ² with the prior's, and each row's pull."""
@@ -203,9 +211,7 @@ class GainSolver:
         values = self.gains.values
         cost, pulls = state(values)
         for _ in range(_NEWTON_STEPS):
-            pulled = (self.transposed(pulls) + self._prior_pull(values))[:, None]
-            steps = (x.solve(_part(pulled, part))[:, 0] for part, x in enumerate(self.conditionals))
-            step = _joined(*steps)
+            step = self._solved(pulls[:, None], self._prior_pull(values)[:, None])[:, 0]
             for length in 0.5 ** np.arange(8):
                 with np.errstate(over="ignore", invalid="ignore"):
                     lower, pulls = state(values + length * step)
