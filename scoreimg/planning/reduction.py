@@ -45,7 +45,7 @@ def averaged(
 ) -> Iterator[Visibilities]:
     """Mended rows about the field's centre, in large chunks, with close channels averaged."""
     held: list[Visibilities] = []
-    for chunk in chunks:
+    for chunk in filter(len, chunks):
         counts.update(rows=len(chunk), wild_weights=int(noise.wild(chunk).sum()))
         rows = noise.mended(chunk.centred_on(field.centre))
         held.append(
