@@ -1,7 +1,6 @@
 """Imaging data that have calibration errors."""
 
 import json
-import tarfile
 from dataclasses import replace
 
 import numpy as np
@@ -147,10 +146,8 @@ def test_one_antenna_with_a_wrong_gain_is_named_when_gains_are_off():
     assert "most for A09" in scoreimg.sample_posterior(vis, gains="off", **GRID).fit.verdict
 
 
-def test_hd142527_is_a_clean_horseshoe_from_its_raw_measurement_set(real_data, tmp_path):
-    with tarfile.open(real_data / "alma/hd142527/band9_raw.ms.tar.gz") as file:
-        file.extractall(tmp_path, filter="data")
-    result = scoreimg.sample_posterior(next(tmp_path.glob("*.ms")), samples=16)
+def test_hd142527_loses_its_false_arms(real_data):
+    result = scoreimg.sample_posterior(real_data / "alma/hd142527/band9.uvfits")
     assert_is_the_horseshoe(result, real_data)
     blurred, sky = result.beam.blur(result.samples), result.sky
     far = np.hypot(sky.east_rad, sky.north_rad[:, None]) > 2.2 * ARCSEC
