@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import DAY_S, Visibilities
 
-DAY_S = 86400.0
 _DAYS_APART = 1e6  # on the clock, between one observation and the next
 _EXECUTION_GAP_S = 3600.0
 _SCAN_GAP = 3.0  # integrations

@@ -10,10 +10,10 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
 from scoreimg.instrument.noise import thermal_noise
-from scoreimg.instrument.schedule import DAY_S, Schedule
+from scoreimg.instrument.schedule import Schedule
 from scoreimg.options.simulation import FaultOptions
 from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import DAY_S, Visibilities
 
 _HANNING = np.array([0.25, 0.5, 0.25])
 _DRIFT_S, _DRIFT_STEP_S = 900.0, 5.0  # the correlation time of gains, and how finely it is drawn

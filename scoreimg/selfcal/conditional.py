@@ -88,10 +88,10 @@ class Conditional:
     def __init__(self, information: Information, widths: np.ndarray) -> None:
         self.information, self.widths, design = information, widths, information.design
         terms = design.terms
-        self.sigma = widths[terms.kind]
-        self._free = np.flatnonzero(self.sigma)
-        self.precision = np.zeros(len(self.sigma))
-        self.precision[self._free] = self.sigma[self._free] ** -2.0
+        sigma = widths[terms.kind]
+        self._free = np.flatnonzero(sigma)
+        self.precision = np.zeros(len(sigma))
+        self.precision[self._free] = sigma[self._free] ** -2.0
         matrix = information.among(self._free)
         matrix += sparse.diags_array(self.precision[self._free] + _JITTER * matrix.diagonal())
         self._factor = BlockCholesky(matrix, terms.execution[self._free], terms.scan[self._free])

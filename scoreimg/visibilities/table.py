@@ -12,6 +12,7 @@ import numpy as np
 
 from scoreimg.errors import ScoreimgError
 
+DAY_S = 86400.0
 WINDOWS_AN_OBSERVATION, OBSERVATIONS_A_FILE = 1000, 1000
 
 

@@ -6,9 +6,8 @@ from itertools import pairwise
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import DAY_S, Visibilities
 
-DAY_S = 86400.0
 _SCAN_GAP_S = 60.0
 _SAME_TIME_S = 0.5
 _WINDOW_WIDTH = 0.005
