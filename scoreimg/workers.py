@@ -18,7 +18,7 @@ import torch.distributed as dist
 from torch import Tensor
 from tqdm import tqdm
 
-from scoreimg.errors import ScoreimgError
+from scoreimg.errors import OtherRun, ScoreimgError
 from scoreimg.runtime.hardware import best_device
 
 Item = TypeVar("Item")
@@ -85,6 +85,17 @@ class Worker:
         """Wait until all the workers are here."""
         if self.count > 1:
             dist.barrier()
+
+    @contextmanager
+    def opening_a_run(self) -> Iterator[None]:
+        """Only the leader reads what is stored, but all must learn that it is another run's."""
+        fault = None
+        try:
+            yield
+        except OtherRun as error:
+            fault = error
+        if fault := self._gathered(fault)[0]:
+            raise fault
 
     def leave_to_leader(self) -> None:
         """All the others leave their `joined` block here, and the leader does the rest alone."""

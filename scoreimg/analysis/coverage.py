@@ -156,29 +156,21 @@ class Calibration:
         Empty sky is exactly zero in the truth, but a trace above it in a sample. Every row gets
         the same kind of jitter, so an exact sampler still passes.
         """
-        rng = np.random.default_rng(0)
-        return {
-            name: Ranks(rng.normal(self.ranks[name].values, _TIED * self.noise)) for name in FLUXES
-        }
+        rng, tied = np.random.default_rng(0), _TIED * self.noise
+        values = {name: self.ranks[name].values for name in FLUXES}
+        return {name: Ranks(rng.uniform(each, each + tied)) for name, each in values.items()}
 
     @property
     def faults(self) -> list[str]:
-        return [f"{name}: {fault}" for name, each in self.ranks.items() for fault in each.faults]
+        judged = self.ranks | self.beyond_ties
+        return [f"{name}: {fault}" for name, each in judged.items() for fault in each.faults]
 
     @property
     def verdict(self) -> str:
         trials = len(self.ranks[FLUXES[0]].values)
         if not self.faults:
             return f"Calibrated, as far as {trials} trials can tell."
-        found = f"Not calibrated in {trials} trials. The samples' " + "; ".join(self.faults) + "."
-        tied = [
-            x for x, each in self.beyond_ties.items() if self.ranks[x].faults and not each.faults
-        ]
-        if tied:
-            found += (
-                f" These pass if fluxes within {_TIED:.0%} of the noise tie: {', '.join(tied)}."
-            )
-        return found
+        return f"Not calibrated in {trials} trials. The samples' " + "; ".join(self.faults) + "."
 
     def summary(self) -> dict[str, Any]:
         summary: dict[str, Any] = {"calibrated": not self.faults}

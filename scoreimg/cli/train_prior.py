@@ -11,14 +11,17 @@ from scoreimg.options.training import TrainingOptions
 @command(TrainingOptions)
 def train_prior(
     data: Annotated[
-        str, typer.Argument(help="'disks' for the simulator, or a file or folder of images.")
+        str, typer.Argument(help="A simulator, disks or general; or a file or folder of images.")
     ],
     out: Annotated[Path, typer.Option(help="The prior's file, NAME.safetensors.")],
     overwrite: Overwrite = False,
+    minutes: Annotated[
+        float | None, typer.Option(help="Stop after so long, at a checkpoint to resume from.")
+    ] = None,
     **options: Any,
 ) -> None:
     """Train a prior. Repeat the command to resume a run that was stopped."""
-    scoreimg.train_prior(data, out, overwrite, **options)
+    scoreimg.train_prior(data, out, overwrite, minutes, **options)
 
 
 app = train_prior

@@ -9,7 +9,7 @@ import numpy as np
 from scoreimg.instrument.smearing import response
 from scoreimg.instrument.source import Source
 from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import Target, Visibilities, fringe, rows_over
 
 EXACT_CYCLES = 0.01
 """A cell across the field: its edge errs by 1e-4 of the signal and 1% of the noise."""
@@ -49,6 +49,11 @@ class Field:
     def response(self, rows: Visibilities) -> np.ndarray | float:
         """What smearing and the sky's curvature make of the image's transform."""
         return response(rows, *self.offset)
+
+    def about_phase_centre(self, rows: Visibilities) -> Visibilities:
+        """Rows that measure the image's transform, in the form that sources are fitted to."""
+        turn = fringe(rows.u * self.offset[0] + rows.v * self.offset[1])
+        return rows_over(rows, 1 / (turn * self.response(rows)))
 
     def seen(self, source: Source, rows: Visibilities) -> np.ndarray:
         """A source's visibilities, as a term to add to the image's transform."""

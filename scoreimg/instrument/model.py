@@ -12,7 +12,7 @@ import numpy as np
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.gains import Gains
 from scoreimg.instrument.noise import NoiseModel
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import Visibilities, rows_over
 from scoreimg.visibilities.transform import predict
 
 
@@ -68,8 +68,3 @@ class Instrument:
         if not self.spectral_index or rows.frequency_hz is None or self.frequency_hz is None:
             return 1.0
         return (rows.frequency_hz / self.frequency_hz) ** self.spectral_index
-
-
-def rows_over(rows: Visibilities, factor: np.ndarray | complex) -> Visibilities:
-    """Divided by a factor, with the weights that go with that."""
-    return replace(rows, vis=rows.vis / factor, weight=rows.weight * np.abs(factor) ** 2)

@@ -31,8 +31,15 @@ class Source:
     pixel_rad: float = 0.0
     sigmas: float = 0.0
     """Its signal over the noise."""
+    point: bool = False
+    """It has no width, and may lie within the image."""
     fixed: bool = False
     """A point that was asked for: its place is known, and its flux may be anything."""
+
+    @property
+    def found(self) -> bool:
+        """Whether it is a point that nobody asked for."""
+        return self.point and not self.fixed
 
     def visibilities(self, rows: Visibilities, about: tuple[float, float] = (0, 0)) -> np.ndarray:
         """With the phases of a centre that lies at `about`."""
@@ -50,7 +57,7 @@ class Source:
     def changed(self, by: np.ndarray) -> Self:
         """By amounts of `slopes`."""
         place = self.place[0] + float(by[1]), self.place[1] + float(by[2])
-        variance = max(0.0, self.variance + float(by[3]))
+        variance = 0.0 if self.point else max(0.0, self.variance + float(by[3]))
         return replace(
             self, place=place, flux_jy=self.flux_jy + by[0] * self.unit_jy, variance=variance
         )

@@ -1,7 +1,7 @@
 """Options of `train-prior`."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,16 @@ class TrainingOptions(Options):
     width: int = Field(
         32, ge=16, le=512, multiple_of=8, description="Channels of the finest layers."
     )
-    start: str | Path | None = Field(None, description="A prior whose weights to start from.")
+    coarse_width: int | None = Field(
+        None, ge=16, le=1024, multiple_of=8, description="Those of a unet's coarse octaves."
+    )
+    blocks: int = Field(3, ge=1, le=32, description="Residual blocks in each of a unet's octaves.")
+    summaries: int = Field(
+        0, ge=0, le=32, description="Averages over the field that each of a unet's octaves takes."
+    )
+    start: str | Path | None = Field(
+        None, description="A prior whose network and weights to start from."
+    )
     rehearse: bool = Field(
         False, description="Train inside the sampler, for calibrated and faster sampling."
     )
@@ -36,6 +45,17 @@ class TrainingOptions(Options):
     )
     credit: str = Field("", description="Credit for the data, stored in the prior.")
     seed: Seed = 0
+
+    def network(self, start: dict[str, Any] | None) -> dict[str, Any]:
+        """The arguments of `build_network`. Those of a `start` stand where no option is given."""
+        if self.architecture == "ncsnpp":
+            return {"name": "ncsnpp", "nf": self.width, "ch_mult": [1, 2, 2, 2]}
+        shape = self.model_dump(include={"width", "coarse_width", "blocks", "summaries"})
+        shape = {"name": "unet", **shape, "guided": self.rehearse}
+        if not start or start["name"] != "unet":
+            return shape
+        given = {key: shape[key] for key in self.model_fields_set if key in shape}
+        return shape | start | given | {"guided": self.rehearse or start.get("guided", False)}
 
     @model_validator(mode="after")
     def _only_unets_rehearse(self) -> Self:

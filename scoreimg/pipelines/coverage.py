@@ -17,6 +17,7 @@ from scoreimg.options.simulation import CoverageOptions, FaultOptions
 from scoreimg.pipelines.image import make_sampler
 from scoreimg.pipelines.plan import pose
 from scoreimg.pipelines.simulate import coverage_of
+from scoreimg.pipelines.stored_runs import under_its_prior
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import draw
@@ -25,7 +26,6 @@ from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.drawing import visible
 from scoreimg.priors.prior import LearnedPrior, Prior
-from scoreimg.priors.store import load_prior
 from scoreimg.products.coverage import Coverage
 from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import fingerprint_of
@@ -54,9 +54,16 @@ def coverage(
     Finished trials are kept in the file `checkpoint`, and a stopped run resumes from it;
     `overwrite` lets it replace that of another run.
     """
-    settings, device = CoverageOptions.of(**options), this_worker().device
-    prior = load_prior(settings.prior)
-    stated = coverage_of(settings)
+    settings = CoverageOptions.of(**options)
+    return under_its_prior(
+        lambda prior, _: _tested(settings, prior, checkpoint, overwrite), settings
+    )
+
+
+def _tested(
+    settings: CoverageOptions, prior: LearnedPrior, checkpoint: str | Path | None, overwrite: bool
+) -> Coverage:
+    stated, device = coverage_of(settings), this_worker().device
     vis, sky, peak = _observation(stated, settings, prior)
     needed = _BYTES_A_SAMPLE_PIXEL * settings.samples * sky.size**2
     check_memory(needed, "choose a smaller --size or fewer --samples")
@@ -90,7 +97,8 @@ def coverage(
     )
     chosen += f"{settings.faults} {settings.gains}" if settings.faults else ""
     fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
-    journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
+    with this_worker().opening_a_run():
+        journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
     complete(journal, trial, 1, "Trials")
     trials, noise_jy = journal.whole(), vis.weight.sum() ** -0.5
     run = {

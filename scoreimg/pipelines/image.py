@@ -22,6 +22,7 @@ from scoreimg.options.imaging import (
     SamplingOptions,
 )
 from scoreimg.pipelines.plan import pose
+from scoreimg.pipelines.stored_runs import under_its_prior
 from scoreimg.planning.observation import Data, Observation
 from scoreimg.posterior.draw import Sampler, batch_size, draw
 from scoreimg.posterior.paper.gridding import grid
@@ -78,14 +79,31 @@ def sample_posterior(
     and not in memory, and a stopped run resumes from it; `overwrite` lets it replace that of
     another run. `extend` names a saved result of this run, whose samples become the first.
     """
-    settings, worker = ImagingOptions.of(**options), this_worker()
-    start, device = time.perf_counter(), worker.device
-    prior = load_prior(settings.prior)
+    settings = ImagingOptions.of(**options)
     if extend and "save_visibilities" not in options and Path(extend, "model_vis.npz").exists():
         settings = settings.model_copy(update={"save_visibilities": True})
     if settings.method == "paper":  # which knows no gains
         settings = settings.model_copy(update={"gains": "off"})
-    problem = pose(Observation(data, settings), settings, prior)
+
+    def run(prior: LearnedPrior, earlier: bool) -> Posterior:
+        seeks_points = not earlier and settings.method != "paper"
+        return _sampled(data, settings, prior, seeks_points, checkpoint, extend, overwrite)
+
+    return under_its_prior(run, settings)
+
+
+def _sampled(
+    data: Data,
+    settings: ImagingOptions,
+    prior: LearnedPrior,
+    seeks_points: bool,
+    checkpoint: str | Path | None,
+    extend: str | Path | None,
+    overwrite: bool,
+) -> Posterior:
+    worker = this_worker()
+    start, device = time.perf_counter(), worker.device
+    problem = pose(Observation(data, settings), settings, prior, seeks_points=seeks_points)
     plan, quadratic = problem.plan, problem.quadratic
     sky, flux_jy = plan.sky, plan.flux_scale_jy
     log.info(_PLAN, plan.summary())
@@ -96,11 +114,11 @@ def sample_posterior(
         check_memory(_BYTES_A_HELD_ROW * plan.counts["rows"], remedy)
     image = np.dtype(("<f4", (sky.size, sky.size)))
     fingerprint = _fingerprint(plan, prior, settings)
-    drawn = Journal(
-        image, settings.samples, checkpoint, fingerprint, overwrite, len(inner(plan.field))
-    )
-    if extend and worker.leads:
-        _take_over(Path(extend, "samples.fits"), drawn, sky)
+    with worker.opening_a_run():
+        extra = len(inner(plan.field))
+        drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite, extra)
+        if extend and worker.leads:
+            _take_over(Path(extend, "samples.fits"), drawn, sky)
     if len(drawn):
         log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
     sampler = make_sampler(problem.rows(), sky, quadratic, flux_jy, prior, settings, device)
@@ -118,7 +136,7 @@ def sample_posterior(
     points = drawn.extras()
     mean -= painted(plan.field, points.mean(0))
     first -= painted(plan.field, points[:DRAWS])
-    listed = problem.listed(first, settings.seed)
+    listed, first = problem.listed(first, settings.seed)
     field = replace(plan.field, sources=tuple(each.source for each in listed))
     gains = problem.selfcal.samples(field, first) if problem.selfcal else None
     fit = check_fit(
@@ -150,6 +168,8 @@ def _fingerprint(plan: Plan, prior: LearnedPrior, settings: ImagingOptions) -> s
     if plan.instrument.gains or plan.observation.has_wild_rows or not plan.plain:
         # The grid then hangs on computed values, and samples on two grids must never mix.
         chosen += f" {bool(plan.instrument.gains)} {plan.sky.pixel_rad:.6g} {plan.field.centre!r}"
+    if found := sum(source.found for source in plan.field.sources):
+        chosen += f" {found} points"
     if not plan.beam.is_standard:
         chosen += f" {plan.primary_beam.mean():.3f}"
     vis = plan.observation.preview

@@ -16,8 +16,9 @@ from scoreimg.planning.lookout import Lookout
 from scoreimg.planning.noise import Measured, measure_noise, overridden
 from scoreimg.planning.observation import Observation
 from scoreimg.planning.overflow import overflows, widened
+from scoreimg.planning.points import with_points
 from scoreimg.planning.reduction import exact_rows
-from scoreimg.planning.survey import survey
+from scoreimg.planning.survey import survey, with_core
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sources import with_unknowns
@@ -32,18 +33,22 @@ from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import predict
 
 _BYTES_A_PIXEL = 2600
-_MOST_PASSES = 3
+_MOST_PASSES = 4
 
 
 def pose(
-    observation: Observation, options: PlanOptions, prior: LearnedPrior, known: Field | None = None
+    observation: Observation,
+    options: PlanOptions,
+    prior: LearnedPrior,
+    known: Field | None = None,
+    seeks_points: bool = True,
 ) -> Problem:
     """`known` is a field that need not be chosen. `prior` serves only for drafts."""
     if options.spectral_index and observation.preview.frequency_hz is None:
         raise ScoreimgError("--spectral-index needs data that give each row's frequency")
     if "spectral_index" not in options.model_fields_set:
         check_one_band(observation.preview)
-    return _Planner(observation, options, prior, known).problem()
+    return _Planner(observation, options, prior, known, seeks_points and not known).problem()
 
 
 class _Planner:
@@ -55,9 +60,11 @@ class _Planner:
         options: PlanOptions,
         prior: LearnedPrior,
         known: Field | None,
+        seeks_points: bool,
     ) -> None:
         self.observation, self.options, self.prior, self.known = observation, options, prior, known
         self.modelled = options.gains == "auto" and observation.has_gains
+        self.seeks_points = seeks_points
         self.scope = scope_of(observation.screened, observation.beam, options)
         self.notes, self.plain, self.counts = list[str](), True, Counter[str]()
         self.instrument = Instrument(
@@ -74,13 +81,16 @@ class _Planner:
             lookout = None if self.known else Lookout(self.field, self.scope, self.image)
             quadratic, peak_jy, condenser = self._pass(lookout)
             beyond, better = lookout.outlook(quadratic, peak_jy) if lookout else (None, None)
+            if not better and self.seeks_points and condenser and self.image is not None:
+                better = with_points(self.field, condenser.table(), self.prior)
+                self.seeks_points, self.plain = False, self.plain and not better
             if not better or passes == _MOST_PASSES:
                 break
             self._take(better)
         if self.options.total_flux:
             gain = self.observation.beam.correction(self.field)
             quadratic = quadratic.with_total(gain, *self.options.total_flux)
-        if condenser:
+        if condenser and (self.selfcal or self.field.sources):
             quadratic = self._marginalised(quadratic, peak_jy, condenser)
         plan = Plan(
             self.observation,
@@ -105,6 +115,8 @@ class _Planner:
         found = survey(rows, scope)
         if self.modelled and not instrument.gains:
             found = resurveyed(rows, found, scope, observation.schedule)
+        if self.seeks_points:
+            found = with_core(found, rows, scope)
         while True:
             field, self.notes = choose_field(rows, found, scope, self.options)
             check_memory(_BYTES_A_PIXEL * field.sky.size**2, "choose a smaller --size")
@@ -155,7 +167,7 @@ class _Planner:
         """Over all the data. Gives the likelihood, the sky's peak, and rows for any unknowns."""
         self.counts, condenser = Counter(), None
         rows = self._rows(self.counts, lookout)
-        if self.selfcal or self.field.sources:
+        if self.selfcal or self.field.sources or self.seeks_points:
             condenser = Condenser(self.field, self.observation.schedule)
             rows = map(condenser.add, rows)
         quadratic = Quadratic.of(rows, self.field.sky)

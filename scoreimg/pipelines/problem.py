@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scoreimg.instrument.points import inner
+from scoreimg.instrument.points import differences, inner
 from scoreimg.planning.search import Peak
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.sources import drawn_changes, source_changes
@@ -45,26 +45,39 @@ class Problem:
     def finished(self, images: np.ndarray, seed: int, indices: range) -> Parts:
         """From the sampler's images of these numbers."""
         field, nuisance = self.plan.field, self.quadratic.nuisance
-        points = np.zeros((len(images), len(inner(field))))
+        points, whole = np.zeros((len(images), len(inner(field)))), images
         if points.size and nuisance:
             rngs = (np.random.default_rng([seed, index, _POINT_STREAM]) for index in indices)
-            changes = drawn_changes(nuisance, len(field.sources), images, rngs)[..., 0]
-            points += (changes + [source.flux_jy for source in field.sources])[:, inner(field)]
+            changes = drawn_changes(nuisance, len(field.sources), images, rngs)
+            fluxes, units = np.transpose([(x.flux_jy, x.unit_jy) for x in field.sources])
+            points += (fluxes + units * changes[..., 0])[:, inner(field)]
+            whole = images + differences(field, changes)
         if gauge := self.gauge:
-            amounts = [gauge.amounts(x, seed, n) for x, n in zip(images, indices, strict=True)]
+            amounts = [gauge.amounts(x, seed, n) for x, n in zip(whole, indices, strict=True)]
             images = np.array(list(map(moved, images, amounts)), np.float32)
             points *= np.exp(np.array(amounts)[:, :1])
         return Parts(images, points)
 
-    def listed(self, images: np.ndarray, seed: int) -> list[Listed]:
-        """The sources beside the first few `finished` images."""
-        sources, nuisance, scales = self.plan.field.sources, self.quadratic.nuisance, np.zeros(1)
-        if not (sources and nuisance):
-            return []
-        if gauge := self.gauge:
-            images = np.array([ungauged(image, self.quadratic) for image in images])
-            scales = np.array([gauge.amounts(x, seed, n)[0] for n, x in enumerate(images)])
-        means, variances = source_changes(nuisance, len(sources), images)
-        fluxes = np.array([source.flux_jy / source.unit_jy for source in sources])
-        means[..., 0] = (fluxes + means[..., 0]) * np.exp(scales[:, None]) - fluxes
-        return [Listed.of(x, means[:, n], variances[n], self.plan) for n, x in enumerate(sources)]
+    def listed(self, images: np.ndarray, seed: int) -> tuple[list[Listed], np.ndarray]:
+        """The sources beside the first few `finished` images; and those images with what each asks
+        of the points beyond their listed values.
+        """
+        field, nuisance, gauge = self.plan.field, self.quadratic.nuisance, self.gauge
+        if not (field.sources and nuisance):
+            return [], images
+        drawn = np.array([ungauged(x, self.quadratic) for x in images]) if gauge else images
+        means, variances = source_changes(nuisance, len(field.sources), drawn)
+        if gauge:
+            whole = enumerate(drawn + differences(field, means))
+            amounts = np.array([gauge.amounts(x, seed, n) for n, x in whole])[:, None]
+            fluxes = np.array([x.flux_jy / x.unit_jy for x in field.sources])
+            means[..., 0] = (fluxes + means[..., 0]) * np.exp(amounts[..., 0]) - fluxes
+            free = np.array([[not x.fixed] for x in field.sources])
+            means[..., 1:3] += field.sky.pixel_rad * amounts[..., 1:] * free
+        own, each = (
+            differences(field, means),
+            zip(field.sources, means.swapaxes(0, 1), variances, strict=True),
+        )
+        return [
+            Listed.of(*one, self.plan, images.mean(0)) for one in each
+        ], images + own - own.mean(0)

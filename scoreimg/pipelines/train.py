@@ -26,14 +26,20 @@ _BYTES_A_PIXEL_AND_CHANNEL = {"unet": 15, "ncsnpp": 360}
 
 
 def train_prior(
-    data: str | Path, out: str | Path, overwrite: bool = False, **options: Any
+    data: str | Path,
+    out: str | Path,
+    overwrite: bool = False,
+    minutes: float | None = None,
+    **options: Any,
 ) -> LearnedPrior:
     """Train on `data` ("disks", "general", a file or a folder), and write the prior to `out`.
 
     A loss plot and a sheet of samples go beside it. A run that was stopped resumes when it is
-    repeated. `options` are those of `TrainingOptions`.
+    repeated, and `minutes` stops it after so long. `options` are those of `TrainingOptions`.
     """
     settings, out = TrainingOptions.of(**options), Path(out)
+    if minutes is not None and not minutes > 0:
+        raise ScoreimgError(f"minutes = {minutes}: must be above 0")
     plot, sheet = (out.stem + ending for ending in PLOTS)
     checkpoint = out.parent / f"{out.name}.checkpoint"
 
@@ -55,8 +61,12 @@ def train_prior(
             raise ScoreimgError(f"size = {settings.size} does not suit the network; {fitting} does")
         if worker.leads:
             log.info(", ".join(f"{key}: {value}" for key, value in dataset.description.items()))
-        prior = trainer.run(checkpoint, overwrite)
-        if worker.leads:
+        prior = trainer.run(checkpoint, overwrite, minutes)
+        if (done := len(trainer.losses)) < settings.steps:
+            log.info(
+                "Stopped after step %d of %d; repeat the command to go on", done, settings.steps
+            )
+        elif worker.leads:
             noise = Noise(settings.seed, range(16), settings.size, worker.device)
             samples = sample_prior(prior, noise, SHEET_LEVELS)
             with staged(out.parent, out.stem) as scratch:

@@ -100,6 +100,9 @@ def choose_field(
         )
     outside = tuple(x for x in found.others if not chosen.holds(x.place, x.radius_rad / 2))
     points = points_at(options.point, vis, outside, coarsest)
+    core = found.core
+    if core and all(math.dist(core.place, x.place) > coarsest for x in points):
+        points.append(core)
     return replace(chosen, sources=(*outside, *points)), notes
 
 

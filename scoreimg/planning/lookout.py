@@ -8,14 +8,13 @@ import numpy as np
 import torch
 
 from scoreimg.instrument.field import Field
-from scoreimg.instrument.model import rows_over
 from scoreimg.planning.observation import PREVIEW_ROWS
 from scoreimg.planning.search import Box, Peak, search
 from scoreimg.planning.sources import MOST_SOURCES, box_of, found_at, refitted
 from scoreimg.planning.survey import Scope
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.solver import Systems
-from scoreimg.visibilities.table import Visibilities, fringe
+from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import predict
 
 _MOST_CELLS = 1536  # from the middle of the uv plane to its edge
@@ -56,8 +55,7 @@ class Lookout:
         pull = system.s * (quadratic.b - quadratic.hessian(torch.from_numpy(self._image)))
         step = system.solve(pull[None], 20, 1e-3)[0].numpy()
         left = replace(left, vis=left.vis - predict(step, field.sky, left.u, left.v))
-        turn = fringe(left.u * field.offset[0] + left.v * field.offset[1])
-        left = rows_over(left, 1 / (turn * field.response(left)))
+        left = field.about_phase_centre(left)
         sources, fitted = refitted(field.sources, left, scope.pixel)
         known = [Box(field.offset, field.sky.field_rad / 2)]
         known += [box_of(source, scope.pixel) for source in sources]

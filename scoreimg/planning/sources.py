@@ -7,19 +7,21 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from scoreimg.instrument.model import rows_over
 from scoreimg.instrument.source import UNKNOWNS, Source, slopes, widths
 from scoreimg.planning.extent import grouped, patches_about, zoomed
 from scoreimg.planning.search import Box, Peak, Search, search
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.retouching import retouched
 from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import Visibilities, rows_over
+from scoreimg.visibilities.transform import rough_image
 
 MOST_SOURCES = 50
 _NEWTON_STEPS = 12
 _SIZES, _RETOUCHES = (32, 256), 4
 _UNEXPLAINED, _NOISE_SIGMAS = 0.15, 5.0
+_OUTSHINES, _FEWEST_ROWS = 0.6, 20  # of the power of the longest baselines; and their number
+_CORE_SIGMAS = 100.0  # Fainter points do not hinder planning, and are found after it.
 _SURROUNDINGS = 6  # times a source's radius
 
 
@@ -74,14 +76,35 @@ def points_at(
     """Those that no `known` source covers. One that outshines all else starts with its flux."""
     if not places:
         return []
-    long, points = rows[rows.baseline >= rows.baseline_quantile([0.7])[0]], []
+    long, points = _longest(rows), []
     for place in places:
         if not _covered(place, known, pixel_rad / 3):
-            point = Source(place, 0, fixed=True)
+            point = Source(place, 0, point=True, fixed=True)
             flux_jy, sigmas = matched(point, long)
-            bright = sigmas**2 > long.power / 2
+            bright = sigmas**2 > _OUTSHINES * long.power
             points.append(replace(point, flux_jy=flux_jy, sigmas=sigmas) if bright else point)
     return points
+
+
+def core_in(area: Box, rows: Visibilities, pixel_rad: float) -> Source | None:
+    """A point that outshines all else on the longest baselines."""
+    long = _longest(rows)
+    if len(long) < _FEWEST_ROWS:
+        return None
+    sky = Sky(2 * math.ceil(min(area.half_width / pixel_rad, _SIZES[1] * 4)), pixel_rad)
+    centred = long.centred_on(long.target.moved(*area.centre))
+    dirty = rough_image(long.weight * centred.vis, sky, long.u, long.v) / long.weight.sum()
+    row, column = np.unravel_index(dirty.argmax(), dirty.shape)
+    east, north = np.add(area.centre, (sky.east_rad[column], sky.north_rad[row])).tolist()
+    if dirty.max() ** 2 * long.weight.sum() < _OUTSHINES * long.power / 10:
+        return None
+    core = _fitted(Source((east, north), float(dirty.max()), point=True), long, pixel_rad)
+    outshines = less(long, [core]).power < (1 - _OUTSHINES) * long.power
+    return core if outshines and matched(core, long)[1] > _CORE_SIGMAS else None
+
+
+def _longest(rows: Visibilities) -> Visibilities:
+    return rows[rows.baseline >= rows.baseline_quantile([0.7])[0]]
 
 
 def matched(source: Source, rows: Visibilities) -> tuple[float, float]:
@@ -109,6 +132,8 @@ def _true_place(apparent: tuple[float, float], rows: Visibilities) -> tuple[floa
 def _fitted(source: Source, rows: Visibilities, pixel_rad: float) -> Source:
     if source.fixed:
         source = replace(source, flux_jy=matched(source, rows)[0])
+    elif source.point:
+        source = _newton(source, rows)
     elif source.shape is None:
         source = _shaped_if_better(_newton(source, rows), rows, pixel_rad)
     else:
@@ -148,7 +173,8 @@ def _newton(source: Source, rows: Visibilities) -> Source:
         pull = units * (rows.weight * model.conj() * (rows.vis - model) @ terms.conj()).real
         damped = curvature + variance * np.eye(UNKNOWNS)
         step = np.linalg.solve(damped, pull)
-        if source.variance + units[3] * step[3] < 0:  # It shrinks to a point, and no further.
+        # It may shrink to a point, and no further.
+        if source.point or source.variance + units[3] * step[3] < 0:
             step[3] = -source.variance / units[3]
             pull = pull - curvature[3] * step[3]
             step[:3] = np.linalg.solve(damped[:3, :3], pull[:3])

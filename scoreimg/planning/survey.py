@@ -11,7 +11,15 @@ from scoreimg.instrument.source import Source
 from scoreimg.planning.clean import Patch
 from scoreimg.planning.extent import grouped, patches_about, without, zoomed
 from scoreimg.planning.search import Box, search
-from scoreimg.planning.sources import MOST_SOURCES, box_of, found_at, less, refitted, scatter_about
+from scoreimg.planning.sources import (
+    MOST_SOURCES,
+    box_of,
+    core_in,
+    found_at,
+    less,
+    refitted,
+    scatter_about,
+)
 from scoreimg.visibilities.table import Visibilities
 
 _MOST_SEARCHES = 10
@@ -65,6 +73,7 @@ class Survey:
     """Whether one CLEAN about the phase centre found everything, and its brightest is imaged."""
     least: Box | None = None
     """A field that is called for beyond what CLEAN shows."""
+    core: Source | None = None
 
     @property
     def depth(self) -> float:
@@ -107,6 +116,24 @@ def survey(vis: Visibilities, scope: Scope) -> Survey:
         (found,), left = refitted([guess], less(own, [guess]), scope.pixel)
         far.append(found)
     return Survey(source, tuple(far), plain)
+
+
+def with_core(found: Survey, vis: Visibilities, scope: Scope) -> Survey:
+    """A point that outshines the image is taken out, which may bring fainter emission to light."""
+    if not found.source:
+        return found
+    core = core_in(
+        Box(found.source.centre, found.source.reach), less(vis, found.others), scope.pixel
+    )
+    if not core:
+        return found
+    rest = survey(less(vis, [core]), scope)
+    if rest.source:
+        # Bright enough to stay in the field, but its depth says nothing of the rest's margins.
+        patch = replace(_patch_of(replace(core, flux_jy=rest.source.flux_jy), scope.pixel), depth=0)
+        if _fits(both := Patch.joined([rest.source, patch]), vis, scope):
+            found = replace(rest, source=both)
+    return replace(found, core=core, plain=False)
 
 
 def _everything(vis: Visibilities, scope: Scope) -> tuple[list[Patch], list[Source]]:

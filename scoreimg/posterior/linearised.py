@@ -18,7 +18,7 @@ from scoreimg.visibilities.transform import back_project
 
 _NEGLIGIBLE = 0.02  # of a mode's information once the sky has taken its share
 _LARGEST_SHARE = 0.9  # A real prior leaves the sky less freedom than a white one.
-_TOLERANCES = (1e-7, 1e-5)  # of the first band's transforms, and of the others'
+_TOLERANCES = (1e-8, 1e-5)  # of the first band's transforms, and of the others'
 
 
 class Unknowns(NamedTuple):

@@ -87,12 +87,6 @@ class Quadratic:
         """H's diagonal: the precision with which a point source's flux is known."""
         return float(self.beams[:, self.size, self.size].sum())
 
-    def to(self, device: torch.device) -> Self:
-        nuisance = self.nuisance and self.nuisance.to(device)
-        total = None if self.total is None else self.total.to(device)
-        beams, images = self.beams.to(device), self.images.to(device)
-        return replace(self, beams=beams, images=images, nuisance=nuisance, total=total)
-
     def hessian(self, x: Tensor) -> Tensor:
         """Hx for images (..., n, n), with any nuisance held fixed."""
         blurred = convolve(x := x.to(self.b), self.spectra.sum(0))

@@ -16,7 +16,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.linalg import solve_triangular
 from torch.utils.weak import WeakIdKeyDictionary
@@ -26,14 +25,16 @@ from scoreimg.posterior.nuisance import Coupling
 from scoreimg.posterior.prolates import LowModes, analysed, projected, prolates
 from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic, convolve
 
+_SPAN = 1e6  # of the first band's eigenvalues that capping may level; the rest is rounding
+_JITTER = 1e-5  # In deep data, what capping leaves of G is less than the transforms' errors.
+
 
 class Mimicked(NamedTuple):
-    """What a nuisance takes from H: UᵀG⁻¹U."""
+    """What a nuisance takes from H: UᵀU, in units that make G the identity."""
 
     low: Tensor
     """U of the first band, on the low modes."""
     high: list[Coupling]
-    inverse: Tensor
 
     def subtract(self, values: Tensor, low: Tensor, high: Tensor) -> tuple[Tensor, Tensor]:
         """Take Uᵀ·values from an image that is given as its low modes and the rest."""
@@ -63,7 +64,7 @@ class System:
         low = self.eigenvalues * coefficients
         if nuisance := self.mimicked:
             pull = sum((each.times(x) for each in nuisance.high), coefficients @ nuisance.low.T)
-            low, high = nuisance.subtract(pull @ nuisance.inverse, low, high)
+            low, high = nuisance.subtract(pull, low, high)
         return self.modes.image(low).add_(high)
 
     def solve(self, rhs: Tensor, steps: int, rtol: float = 0) -> Tensor:
@@ -110,6 +111,8 @@ class Systems:
         self.on_modes, self.circulants = placed(on_modes, 2), placed(circulants, 2)
         self.largest = flux**2 * max(float(eigenvalues[-1]), float(circulants.max()))
         """About the largest eigenvalue of H."""
+        self.noise = quadratic.total_weight**-0.5 / flux
+        """Of a point source's flux."""
         self.nuisance = quadratic.nuisance and quadratic.nuisance.in_units_of(flux).to(device)
         if nuisance := self.nuisance:
             self.exact_low_b, vectors = low_b.to(device), modes.vectors.to(device)
@@ -119,7 +122,8 @@ class Systems:
 
     def at(self, s: float, cap: float) -> System:
         """The system in which the eigenvalues of sH bend over towards `cap`."""
-        by_mode = 1 / (1 + self.eigenvalues * (s / cap))
+        first = 1 / (1 + self.eigenvalues[-1] * (s / cap / _SPAN))
+        by_mode = first / (1 + self.eigenvalues * (first * s / cap))
         by_band = 1 / (1 + self.circulants.amax((1, 2)) * (s / cap))
         eigenvalues = by_mode * self.eigenvalues
         low = torch.tensordot(s * by_band[1:], self.on_modes, 1)
@@ -133,25 +137,30 @@ class Systems:
             torch.linalg.cholesky_ex(low).L,
             1 / (1 + s * torch.tensordot(by_band, self.circulants, 1)),
         )
-        return self._marginalised(system, by_mode, by_band, s / cap) if self.nuisance else system
+        if not self.nuisance:
+            return system
+        return self._marginalised(system, torch.cat([first[None], by_band[1:]]).double(), s / cap)
 
-    def _marginalised(
-        self, system: System, by_mode: Tensor, by_band: Tensor, added: float
-    ) -> System:
-        """Capping a low mode is adding the variance `added` to the image along it."""
-        nuisance = self.nuisance
+    def _marginalised(self, system: System, bands: Tensor, added: float) -> System:
+        """`bands` scale each as a whole. Capping a low mode is then adding the variance `added` to
+        the image along it.
+        """
+        nuisance, dtype = self.nuisance, system.b.dtype
         assert nuisance
-        bands = F.pad(by_band[1:].double(), (1, 0), value=1)
-        low = by_mode * self.low_u
+        low = bands[0] / (1 + self.eigenvalues.double() * (bands[0] * added)) * self.low_u
         precision = nuisance.prior + torch.tensordot(bands, nuisance.precisions, 1)
-        pull = nuisance.prior_pull + bands @ nuisance.pulls - added * low @ self.exact_low_b
-        factor = torch.linalg.cholesky_ex(precision - added * low @ self.low_u.T).L
-        inverse = torch.cholesky_inverse(factor)
-        high = [each._replace(mix=each.mix * by_band[each.band]) for each in self.couplings]
-        mimicked = Mimicked(low.to(by_band), high, inverse.to(by_band))
-        low, b = mimicked.subtract(
-            (inverse @ pull).to(by_band), torch.zeros_like(by_mode), system.b
-        )
+        precision -= bands[0] * added * low @ self.low_u.T
+        precision.diagonal().add_(_JITTER * bands.max())
+        pull = nuisance.prior_pull + bands @ nuisance.pulls
+        pull -= bands[0] * added * low @ self.exact_low_b
+        factor = torch.linalg.cholesky_ex(precision).L
+
+        def white(columns: Tensor) -> Tensor:
+            return solve_triangular(factor, columns, upper=False).to(dtype)
+
+        high = [x._replace(mix=white(x.mix.double() * bands[x.band])) for x in self.couplings]
+        mimicked = Mimicked(white(low), high)
+        low, b = mimicked.subtract(white(pull[:, None])[:, 0], 0 * self.eigenvalues, system.b)
         return replace(system, b=b + self.modes.image(low), mimicked=mimicked)
 
 

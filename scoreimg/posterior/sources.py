@@ -8,7 +8,7 @@ import torch
 from numpy.random import Generator
 
 from scoreimg.instrument.field import Field
-from scoreimg.instrument.points import inner
+from scoreimg.instrument.points import differences, inner
 from scoreimg.instrument.source import UNKNOWNS, slopes, widths
 from scoreimg.posterior.linearised import Unknowns, linearised
 from scoreimg.posterior.nuisance import Nuisance
@@ -42,6 +42,8 @@ def _unknowns(field: Field, rows: Visibilities) -> Unknowns:
         if source.fixed:
             noise_jy = rows.weight.sum() ** -0.5
             each[0], each[1:] = abs(source.flux_jy) + _FLAT * noise_jy, each[1:] * noise_jy / _FLAT
+        elif source.point:
+            each[3] /= _FLAT**2
     units = units.ravel()
     shares = np.isin(np.arange(len(field.sources)), inner(field)).repeat(UNKNOWNS).astype(float)
 
@@ -61,6 +63,17 @@ def source_changes(
     readout = _readout(nuisance, count)
     means = nuisance.best(torch.from_numpy(images)).numpy() @ readout
     return means.reshape(len(images), count, -1), np.square(readout).sum(0).reshape(count, -1)
+
+
+def recentred(field: Field, nuisance: Nuisance, images: np.ndarray) -> tuple[Field, np.ndarray]:
+    """The field with the points in its image at their mean, given the images; and those images
+    with what each asks of the points beyond that.
+    """
+    changes, sources = source_changes(nuisance, len(field.sources), images)[0], list(field.sources)
+    for number in inner(field):
+        sources[number] = sources[number].changed(changes[:, number].mean(0))
+    own = differences(field, changes)
+    return replace(field, sources=tuple(sources)), images + own - own.mean(0)
 
 
 def drawn_changes(

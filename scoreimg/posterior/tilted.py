@@ -12,14 +12,25 @@ import torch
 from torch import Tensor
 
 from scoreimg.cg import dot
-from scoreimg.posterior.solver import System, Systems
+from scoreimg.posterior.solver import Systems
+from scoreimg.priors.guide import Routine
 from scoreimg.priors.prior import Prior
 
-KAPPA = 0.05
-"""Bounds u, which keeps the network's input near what it was trained on."""
-
-_CAP = 300.0  # of σ²H; see solver.py
 _CG_STEPS, _CG_RTOL = 4, 0.05
+
+
+class Tilt:
+    """The equation for z = x + u at one level."""
+
+    def __init__(self, systems: Systems, routine: Routine, x: Tensor, sigma: float) -> None:
+        self.x, self.sigma, self.kappa = x, sigma, routine.kappa
+        self.system = systems.at((1 + routine.kappa) * sigma**2, routine.tilt_cap)
+
+    def step(self, z: Tensor, m: Tensor, cg_steps: int = _CG_STEPS) -> Tensor:
+        """Newton's, taking the denoiser's Jacobian as 1."""
+        u, system = z - self.x, self.system
+        gradient = system.b - system.hessian(m + self.kappa * u)
+        return system.solve(self.sigma**2 * gradient - u, cg_steps, _CG_RTOL)
 
 
 class TiltedDenoiser:
@@ -30,41 +41,28 @@ class TiltedDenoiser:
         self.last: tuple[Tensor, Tensor, float] | None = None
 
     def __call__(self, x: Tensor, sigma: float) -> Tensor:
-        system = tilt_system(self.systems, sigma)
+        tilt = Tilt(self.systems, self.prior.routine, x, sigma)
         if self.last is None:
-            z = m = tilt_step(system, x, torch.zeros_like(x), torch.zeros_like(x))
+            z = m = tilt.step(torch.zeros_like(x), torch.zeros_like(x))
         else:
             z, m, former_sigma = self.last
             # What the denoiser took for noise must shrink with σ, or it starts to look like sky.
             z = torch.lerp(m, z, sigma / former_sigma)
-        z = z + tilt_step(system, x, z, m)
+        z = z + tilt.step(z, m)
         m = self.prior.denoise(z, sigma)
-        step = tilt_step(system, x, z, m)
+        step = tilt.step(z, m)
         # Where the data are weaker than the diffusion's noise, one call has converged.
         if sigma**2 * self.systems.largest > 1:
-            z, m, step = self._refined(system, x, sigma, (z, m, step))
+            z, m, step = self._refined(tilt, (z, m, step))
         z, m = z + step, m + step
         self.last = z, m, sigma
-        return m + KAPPA * (z - x)
+        return m + tilt.kappa * (z - x)
 
-    def _refined(
-        self, system: System, x: Tensor, sigma: float, first: tuple[Tensor, Tensor, Tensor]
-    ) -> list[Tensor]:
+    def _refined(self, tilt: Tilt, first: tuple[Tensor, Tensor, Tensor]) -> list[Tensor]:
         """A second call, mixed with the first by Anderson's weight."""
         z = first[0] + first[2]
-        m = self.prior.denoise(z, sigma)
-        step = tilt_step(system, x, z, m)
+        m = self.prior.denoise(z, tilt.sigma)
+        step = tilt.step(z, m)
         change = step - first[2]
         weight = (dot(step, change) / dot(change, change)).nan_to_num().clamp(-2, 1)
         return [torch.lerp(new, old, weight) for new, old in zip((z, m, step), first, strict=True)]
-
-
-def tilt_system(systems: Systems, sigma: float) -> System:
-    return systems.at((1 + KAPPA) * sigma**2, _CAP)
-
-
-def tilt_step(system: System, x: Tensor, z: Tensor, m: Tensor, cg_steps: int = _CG_STEPS) -> Tensor:
-    """Newton's step for z, taking the denoiser's Jacobian as 1."""
-    u = z - x
-    gradient = system.b - system.hessian(m + KAPPA * u)
-    return system.solve(system.s / (1 + KAPPA) * gradient - u, cg_steps, _CG_RTOL)

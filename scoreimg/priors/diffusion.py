@@ -1,10 +1,8 @@
 """The reverse diffusion that turns any denoiser, of a prior or a posterior, into samples."""
 
-import copy
 import math
 from collections.abc import Callable, Sequence
 from itertools import pairwise
-from typing import Self
 
 import numpy as np
 import torch
@@ -31,11 +29,6 @@ class Noise:
         for image, generator in zip(images, self.generators, strict=True):
             image.normal_(generator=generator)
         return images
-
-    def of_sample(self, index: int) -> Self:
-        one = copy.copy(self)
-        one.generators = [self.generators[index]]
-        return one
 
 
 def reverse_diffusion(

@@ -8,6 +8,23 @@ from torch import Tensor
 OCTAVES = 9  # of spatial frequency, from the finest down: enough for the largest image
 
 
+class Routine(NamedTuple):
+    """The sampler's constants. A rehearsed prior has learned them, so its file keeps its own."""
+
+    ratio: float = 1.28
+    """Of one noise level to the next."""
+    kappa: float = 0.05
+    """Bounds the tilt, which keeps the network's input near what it was trained on."""
+    tilt_cap: float = 300.0
+    """Of σ²H."""
+    variance: float = 0.02
+    """Of the network's estimate, in σ², as the data correct it."""
+    cap: float = 30.0
+    """Of that variance times H."""
+    lag: float = 1.2
+    """The guide is from a level at least this much higher, however many levels there are."""
+
+
 class Guide(NamedTuple):
     maps: Tensor
     """(batch, 3, n, n): the last estimate, the part of it that the data corrected, the tilt."""

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from scoreimg.priors.guide import Guide
+from scoreimg.priors.guide import Guide, Routine
 from scoreimg.priors.ncsn import NCSN
 from scoreimg.priors.networks import Network
 from scoreimg.priors.sde import SDE, VPSDE
@@ -29,6 +29,9 @@ class Prior(Protocol):
     @property
     def guided(self) -> bool:
         """Whether it was trained inside the sampler, and so takes a guide."""
+
+    @property
+    def routine(self) -> Routine: ...
 
     @property
     def bytes_a_pixel(self) -> int:
@@ -53,6 +56,7 @@ class GaussianPrior:
     mean: float = 0.0
     sde: SDE = field(default_factory=VPSDE)
     guided: bool = False
+    routine = Routine()
     bytes_a_pixel = 0
 
     def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
@@ -73,6 +77,10 @@ class LearnedPrior:
     @property
     def guided(self) -> bool:
         return self.network.guided
+
+    @property
+    def routine(self) -> Routine:
+        return Routine(**self.card.get("routine", {}))
 
     @property
     def weights(self) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from scipy import ndimage, special
 from scoreimg.priors.disks import cloud, disk_scene, inclined_disk, spiral
 from scoreimg.priors.drawing import Scene, log_uniform, rendered, rotated, turbulence
 
-_DISK_SHARE = 0.3
+_DISK_SHARE = 0.36
 
 
 def random_sky(rng: Generator, size: int) -> np.ndarray:
@@ -205,6 +205,21 @@ def _edges(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.nda
     return image
 
 
+def _bands(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
+    """Lopsided rings, each between two ellipses, with walls that are all alike in sharpness."""
+    y, image = y / rng.uniform(0.35, 1), np.zeros_like(x)
+    softness = pixel * log_uniform(rng, 0.05, 0.3 if rng.random() < 0.6 else 3)
+    for _ in range(rng.integers(1, 5)):
+        outer, width = rng.uniform(0.2, 1), max(1.5 * pixel, log_uniform(rng, 0.04, 0.35))
+        centre, band = rng.normal(0, 0.04, 2), np.full_like(x, log_uniform(rng, 0.2, 1))
+        for side, radius in ((1, outer), (-1, outer - width)):
+            x0, y0 = (centre + rng.normal(0, 0.12 * width, 2)).tolist()
+            band *= special.expit(side * (radius - np.hypot(x - x0, y - y0)) / softness)
+        along = rotated(x, y, rng.uniform(0, 2 * np.pi))[0] / (np.hypot(x, y) + 0.02)
+        image += band * np.exp(rng.uniform(0, 1.3) * along)
+    return image + log_uniform(rng, 0.03, 2) * image.max() * _clumps(rng, _blob(x, y, 0.4), 1)
+
+
 def _crowd(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
     """Points and small blobs, of which most are faint."""
     where = _blob(x, y, log_uniform(rng, 0.3, 5))
@@ -252,8 +267,9 @@ _KINDS: dict[Scene, float] = {
     _lens: 9,
     _shell: 8,
     _edges: 7,
+    _bands: 6,
     _crescent: 5,
-    _compact: 5,
+    _compact: 8,
     _crowd: 3,
     lambda rng, x, y, pixel: inclined_disk(rng, x, y, 1, pixel): 2,
 }

@@ -10,13 +10,15 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save
 
 from scoreimg.errors import ScoreimgError, check_format, reading
+from scoreimg.priors.guide import Routine
 from scoreimg.priors.ncsn import NCSN
 from scoreimg.priors.networks import build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import SDE, VESDE, VPSDE
 from scoreimg.priors.units import published_units
 
-PRIOR_FORMAT = 2
+PRIOR_FORMAT = 3
+_ROUTINE_OF_FORMAT_2 = Routine(1.2, 0.05, 300.0, 0.02, 30.0, 1.2)
 _SHIPPED = Path(__file__).parent / "weights"
 
 
@@ -41,6 +43,12 @@ def load_prior(name: str | Path) -> LearnedPrior:
     return prior
 
 
+def retired_prior(name: str | Path) -> LearnedPrior | None:
+    """The weights that a shipped prior had in format 2."""
+    retired = {path.stem: path for path in (_SHIPPED / "retired").iterdir()}
+    return load_prior(retired[name]) if isinstance(name, str) and name in retired else None
+
+
 def _load_ours(path: Path) -> LearnedPrior:
     with safe_open(path, "pt") as file:
         metadata = file.metadata() or {}
@@ -51,6 +59,8 @@ def _load_ours(path: Path) -> LearnedPrior:
     sde = VPSDE(**{key: value for key, value in card["sde"].items() if key != "name"})
     network = build_network(sde, **card["architecture"])
     network.load_state_dict(load_file(path))
+    if card["format"] == 2 and network.guided:
+        card["routine"] = _ROUTINE_OF_FORMAT_2._asdict()
     return LearnedPrior(network, sde, card)
 
 

@@ -29,11 +29,18 @@ _GUIDE_HINTS, _GUIDE_GATES, _GUIDE_OCTAVES = 5, 3, 3
 
 
 class UNet(nn.Module):
-    def __init__(self, width: int = 32, blocks: int = 3, guided: bool = False) -> None:
+    def __init__(
+        self,
+        width: int = 32,
+        blocks: int = 3,
+        guided: bool = False,
+        coarse_width: int | None = None,
+        summaries: int = 0,
+    ) -> None:
         super().__init__()
         self.guided = guided
-        self.coarse = _Stage(2 * width, blocks + 1, guided)
-        self.fine = _Stage(width, blocks, guided)
+        self.coarse = _Stage(coarse_width or 2 * width, blocks + 1, guided, summaries)
+        self.fine = _Stage(width, blocks, guided, summaries)
         self.to(memory_format=torch.channels_last)
 
     def padded_size(self, size: int) -> int:
@@ -98,11 +105,13 @@ def loss_by_octave(estimates: list[Tensor], clean: Tensor, sigma: Tensor | float
 class _Stage(nn.Module):
     """One octave. It works on 2 × 2 blocks of pixels, which quarters its cost."""
 
-    def __init__(self, width: int, blocks: int, guided: bool) -> None:
+    def __init__(self, width: int, blocks: int, guided: bool, summaries: int) -> None:
         super().__init__()
         self.stem = nn.Conv2d(4 * _HINTS + _PASSED_UP, width, 3, padding=1)
         self.octave = nn.Parameter(torch.zeros(width))
         self.blocks = nn.Sequential(*(_Block(width) for _ in range(blocks)))
+        if summaries:
+            self.blocks.insert(blocks // 2, _Summary(width, summaries))
         self.head = nn.Conv2d(width, 4 * _GATES, 1)
         silent: list[nn.Module] = [self.head]
         if guided:
@@ -154,6 +163,32 @@ class _Block(nn.Module):
 
     def forward(self, features: Tensor) -> Tensor:
         return self.second(F.silu(self.first(features), inplace=True)).add_(features)
+
+
+class _Summary(nn.Module):
+    """Tells every pixel what the whole source is like, such as how rough or how sharp.
+
+    Without it each place decides that for itself, and all samples come out equally rough.
+    """
+
+    def __init__(self, width: int, count: int) -> None:
+        super().__init__()
+        self.where = nn.Linear(width, count)
+        self.first = nn.Linear(count * (width + 1), width)
+        self.second = nn.Linear(width, 2 * width)
+        for weight in self.second.parameters():
+            nn.init.zeros_(weight)
+
+    def forward(self, features: Tensor) -> Tensor:
+        pixels = features.permute(0, 2, 3, 1).flatten(1, 2)
+        weights = self.where(pixels).sigmoid().mT
+        areas = 1 + weights.float().sum(2, keepdim=True)
+        means = torch.cat([weights @ pixels / areas, areas.log() / 4], 2).flatten(1)
+        # Unbounded, it would feed on itself from octave to octave in data deeper than any it saw.
+        scale, shift = (
+            self.second(F.silu(self.first(means))).clamp(-2, 2)[..., None, None].chunk(2, 1)
+        )
+        return torch.addcmul(shift, features, 1 + scale)
 
 
 def _hints_and_guesses(noisy: Tensor, below: Tensor, smooth: Tensor) -> tuple[Tensor, Tensor]:

@@ -48,7 +48,7 @@ def _plot(calibration: Calibration) -> Figure:
     axes.set(xlabel="credibility", ylabel="coverage", xlim=(0, 1), ylim=(0, 1), title="TARP")
     axes.legend()
     for name in FLUXES:
-        histogram = calibration.ranks[name].histogram
+        histogram = calibration.beyond_ties[name].histogram
         panels[name].bar(np.arange(len(histogram)), histogram, 1)
         panels[name].axhline(1 / len(histogram), color="k", linestyle=":")
         panels[name].set(title=name, xlabel="rank of the truth")

@@ -8,6 +8,7 @@ import numpy as np
 
 from scoreimg.instrument.beam import LEAST_GAIN
 from scoreimg.instrument.source import Source
+from scoreimg.planning.points import finest_detail, halo_of
 from scoreimg.products.plan import Plan
 from scoreimg.sky import ARCSEC, shown_place
 
@@ -23,13 +24,18 @@ class Listed(NamedTuple):
     """The primary beam's."""
 
     @classmethod
-    def of(cls, source: Source, means: np.ndarray, variances: np.ndarray, plan: Plan) -> "Listed":
-        """`means` (sample, unknown) are its changes given each sample."""
+    def of(
+        cls, source: Source, means: np.ndarray, variances: np.ndarray, plan: Plan, image: np.ndarray
+    ) -> "Listed":
+        """`means` (sample, unknown) are its changes given each sample, whose mean is `image`."""
         variance = variances[0] + means[:, 0].var(ddof=1)
         rows, unit = plan.observation.screened, replace(source, place=(0, 0), flux_jy=1)
         resolved = 1 - np.average(np.abs(unit.visibilities(rows)), weights=rows.weight)
         variance += (_SHAPE_ERROR * resolved) ** 2
-        error_jy = abs(source.unit_jy) * math.sqrt(variance)
+        if source.found:
+            halo_jy = halo_of(source, plan.field, image, finest_detail(plan.field, rows))
+            variance += (halo_jy / source.flux_jy) ** 2
+        error_jy = float(abs(source.unit_jy)) * math.sqrt(variance)
         source = source.changed(means.mean(0))
         return cls(source, error_jy, float(plan.beam.gain(*source.centroid)))
 
@@ -50,6 +56,8 @@ class Listed(NamedTuple):
         if self.source.fixed:
             limit = f", so under {max(mean, 0) + 3 * std:.3g} mJy at 3σ" if mean < 3 * std else ""
             return f"A point {place} has {mean:.4g} ± {std:.2g} mJy{dimmed.rstrip(',')}{limit}."
+        if self.source.point:
+            return f"Found a point of {mean:.4g} ± {std:.2g} mJy{dimmed} {place}."
         return f"Modelled {mean:.4g} ± {std:.2g} mJy{dimmed} outside the field, {place}."
 
     def summary(self) -> dict[str, Any]:
@@ -59,5 +67,5 @@ class Listed(NamedTuple):
             "north_arcsec": north / ARCSEC,
             "flux_jy": self.flux_jy,
             "corrected_for_the_beam": self.corrected,
-            "model": "point" if self.source.fixed else _MODELS[self.source.shape is None],
+            "model": "point" if self.source.point else _MODELS[self.source.shape is None],
         }

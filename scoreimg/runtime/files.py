@@ -74,7 +74,7 @@ def resumed(checkpoint: Path, load: Callable[[], State], overwrite: bool) -> Sta
     except OtherRun as error:
         if overwrite:
             return None
-        raise ScoreimgError(f"{error}; choose another --out, or pass --overwrite") from error
+        raise OtherRun(f"{error}; choose another --out, or pass --overwrite") from error
     except ScoreimgError as error:  # It may be no checkpoint at all, so it is never replaced.
         raise ScoreimgError(f"{error}; to start afresh, move it away") from error
 

@@ -17,6 +17,7 @@ import torch
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.gain_terms import AMPLITUDE, BASELINE, EXECUTION, PHASE
 from scoreimg.instrument.model import Instrument
+from scoreimg.instrument.points import inner
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.planning.noise import Measured, described, measure_noise, refitted
 from scoreimg.planning.observation import Observation
@@ -27,7 +28,7 @@ from scoreimg.posterior.quadratic import Quadratic, band_count
 from scoreimg.posterior.retouching import retouched
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.solver import Systems
-from scoreimg.posterior.sources import with_unknowns
+from scoreimg.posterior.sources import recentred, with_unknowns
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.selfcal.alignment import offsets_of
 from scoreimg.selfcal.condenser import Condenser
@@ -208,7 +209,10 @@ class SelfCalibration:
         # Wide steps miss very deep data, and the gains would be bent to make up for it.
         deep = peak_jy * quadratic.total_weight**0.5 > _DEEP and self.rounds > 1
         first = _DRAFTS * self.rounds
-        return drafts(quadratic, peak_jy, prior, range(first, first + _DRAFTS), deep)
+        images = drafts(quadratic, peak_jy, prior, range(first, first + _DRAFTS), deep)
+        if quadratic.nuisance and inner(self.field):
+            self.field, images = recentred(self.field, quadratic.nuisance, images)
+        return images
 
     def _about_the_image(self) -> tuple[Visibilities, np.ndarray]:
         """The solver's rows as a measurement of the image, and the whole sky's model of them."""

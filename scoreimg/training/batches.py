@@ -3,8 +3,9 @@
 So a resumed run, or one shared among processes, sees what an unbroken single one would.
 """
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -55,3 +56,11 @@ class Batches(torch.utils.data.Dataset):
             noise[row] = torch.from_numpy(rng.standard_normal((size, size), np.float32))
             quantile[row] = (index + rng.random()) / total
         return Batch(clean, noise, quantile, total)
+
+
+def loaded(
+    items: torch.utils.data.Dataset, numbers: Iterable[int], device: torch.device
+) -> Iterator[Any]:
+    """For a GPU, all the processor's cores make them ahead of time."""
+    helpers = torch.get_num_threads() if device.type == "cuda" else 0
+    return iter(torch.utils.data.DataLoader(items, None, sampler=numbers, num_workers=helpers))

@@ -1,5 +1,6 @@
 """Denoising score matching under the VP-SDE, on one device or on many."""
 
+import math
 import time
 from pathlib import Path
 from typing import Any
@@ -8,18 +9,18 @@ import torch
 from pytorch_optimizer import SOAP
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
-from torch.utils.data import DataLoader
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.options.training import TrainingOptions
-from scoreimg.priors.networks import Network, architecture, build_network
+from scoreimg.priors.guide import Routine
+from scoreimg.priors.networks import Network, build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import VPSDE
 from scoreimg.priors.store import load_prior
 from scoreimg.priors.unet import UNet
 from scoreimg.runtime.files import resumed
 from scoreimg.runtime.hardware import mixed_precision
-from scoreimg.training.batches import Batch, Batches
+from scoreimg.training.batches import Batch, Batches, loaded
 from scoreimg.training.checkpoint import load_checkpoint, save_checkpoint
 from scoreimg.training.datasets import Dataset
 from scoreimg.training.rehearsal import Rehearsal
@@ -34,11 +35,15 @@ class Trainer:
     def __init__(self, data: Dataset, options: TrainingOptions, worker: Worker) -> None:
         self.data, self.options, self.worker = data, options, worker
         self.sde = VPSDE()
-        self.architecture = architecture(options.architecture, options.width, options.rehearse)
+        self.start = load_prior(options.start) if options.start else None
+        self.architecture = options.network(
+            self.start.card.get("architecture") if self.start else None
+        )
         with torch.random.fork_rng(devices=[]):
             torch.manual_seed(options.seed)
             self.network = build_network(self.sde, **self.architecture).to(worker.device)
-        self.start = self._started_from(options.start) if options.start else None
+        if self.start:
+            self._take_over(self.start)
         decay = min(max(1 - 1 / (_EMA_HORIZON * options.steps), 0), 0.9999)
         self.average = AveragedModel(self.network, multi_avg_fn=get_ema_multi_avg_fn(decay))
         self.weights = [weight for weight in self.network.parameters() if weight.requires_grad]
@@ -46,8 +51,9 @@ class Trainer:
         self.losses: list[float] = []
         self.validation: dict[int, float] = {}
 
-    def run(self, checkpoint: Path, overwrite: bool) -> LearnedPrior:
-        """Train to the last step, from `checkpoint` if it exists."""
+    def run(self, checkpoint: Path, overwrite: bool, minutes: float | None = None) -> LearnedPrior:
+        """Train to the last step or for some `minutes`, from `checkpoint` if it exists."""
+        deadline = time.monotonic() + 60 * (minutes or math.inf)
         run = {**self.options.model_dump(mode="json"), **self.data.description}
         if state := resumed(checkpoint, lambda: load_checkpoint(checkpoint, run), overwrite):
             self._restore(state)
@@ -59,13 +65,8 @@ class Trainer:
                 Rehearsal(self.network, batches, worker, start),
                 self.options.plain_every,
             )
-        loader = DataLoader(
-            batches,
-            batch_size=None,
-            sampler=[step // every for step in range(start, steps) if step % every == 0],
-            num_workers=min(8, torch.get_num_threads()) if worker.device.type == "cuda" else 0,
-        )
-        plain, saved = iter(loader), time.monotonic()
+        numbers = [step // every for step in range(start, steps) if step % every == 0]
+        plain, saved = loaded(batches, numbers, worker.device), time.monotonic()
         shown = {"total": steps, "initial": start, "disable": False}
         for step in worker.progress("Training", range(start, steps), **shown):
             self._step(
@@ -76,22 +77,23 @@ class Trainer:
             done = len(self.losses)
             if worker.leads and (steps - done) % max(1, steps // _VALIDATIONS) == 0:
                 self.validation[done] = self._validation_loss()
-            if worker.leads and (time.monotonic() - saved > CHECKPOINT_SECONDS or done == steps):
+            late = torch.tensor(float(time.monotonic() > deadline), device=worker.device)
+            last = done == steps or bool(worker.summed(late))
+            if worker.leads and (time.monotonic() - saved > CHECKPOINT_SECONDS or last):
                 save_checkpoint(checkpoint, run, self._state())
                 saved = time.monotonic()
+            if last:
+                break
         return LearnedPrior(self._averaged.eval(), self.sde, self._card())
 
-    def _started_from(self, name: str | Path) -> dict[str, Any]:
-        """Take over a prior's weights, and return its card."""
-        prior = load_prior(name)
-        ours, theirs = self.network.state_dict(), prior.network.state_dict()
+    def _take_over(self, start: LearnedPrior) -> None:
+        ours, theirs = self.network.state_dict(), start.network.state_dict()
         if any(key not in ours or ours[key].shape != theirs[key].shape for key in theirs):
             raise ScoreimgError(
-                f"{name} has another network ({prior.card.get('architecture', 'ncsnpp')}); match "
-                "it with --architecture, --width and --rehearse"
+                f"{self.options.start} has another network "
+                f"({start.card.get('architecture', 'ncsnpp')}); leave out the options that shape it"
             )
         self.network.load_state_dict(ours | theirs)
-        return prior.card
 
     def _step(self, loss: Tensor) -> None:
         step, steps = len(self.losses), self.options.steps
@@ -157,7 +159,8 @@ class Trainer:
             "data": self.data.description,
             "credit": self.options.credit,
             "training": self.options.model_dump(mode="json", exclude={"credit", "start", "mix"}),
-            "start": self.start,
+            "routine": Routine()._asdict(),
+            "start": self.start and self.start.card,
             "validation_loss": self.validation.get(self.options.steps),
         }
 

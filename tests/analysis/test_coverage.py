@@ -47,16 +47,14 @@ def test_a_wrong_sampler_is_named(name, fault):
     assert fault in tested(name).verdict
 
 
-def test_a_trace_on_empty_sky_is_flagged_and_explained():
+@pytest.mark.parametrize(("trace", "verdict"), [(1e-6, "Calibrated"), (0.011, "pixels: too high")])
+def test_a_trace_on_empty_sky_ties_only_below_a_hundredth_of_the_noise(trace, verdict):
     rng, trials, source = np.random.default_rng(0), [], np.arange(16) < 8
     for _ in range(200):
         truth, other, *draws = source * rng.normal(size=(2 + 8, 16, 16))
-        samples = np.array(draws) + 1e-6 * ~source
+        samples = np.array(draws) + trace * ~source
         trials.append(measure(truth, samples, np.ones((16, 16)), other, rng))
-    verdict = calibration(trials, noise=1.0).verdict
-    assert "pixels: too high" in verdict
-    assert "of the noise tie: pixels" in verdict
-    assert "of the noise tie" not in tested("narrow").verdict
+    assert verdict in calibration(trials, noise=1.0).verdict
 
 
 def test_only_references_from_the_data_let_tarp_expose_a_blind_sampler():

@@ -68,6 +68,15 @@ def test_a_run_killed_while_saving_resumes_to_the_same_weights(unbroken, tmp_pat
     assert not list(tmp_path.glob(".*"))
 
 
+def test_a_run_in_pieces_ends_with_the_same_weights(unbroken, tmp_path):
+    path = tmp_path / "prior.safetensors"
+    for _ in range(2):
+        scoreimg.train_prior("disks", path, minutes=1e-9, **TINY)
+    assert [each.name for each in tmp_path.iterdir()] == ["prior.safetensors.checkpoint"]
+    scoreimg.train_prior("disks", path, minutes=60, **TINY)
+    assert torch.equal(weights(path), weights(unbroken))
+
+
 def test_a_checkpoint_resumes_after_an_option_is_added_unless_that_is_used(tmp_path, monkeypatch):
     class Later(TrainingOptions):
         novelty: int = 0

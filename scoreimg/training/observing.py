@@ -1,0 +1,104 @@
+"""Observations to rehearse on: random arrays and depths, some with gains that are marginalised."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from scipy.linalg import null_space
+from torch import Tensor
+
+from scoreimg.instrument.arrays import random_antennas, track, with_depth
+from scoreimg.instrument.noise import thermal_noise
+from scoreimg.planning.grid import coarsest_pixel
+from scoreimg.posterior.linearised import Unknowns, linearised
+from scoreimg.posterior.quadratic import Quadratic, band_count, by_band, convolve
+from scoreimg.sky import Sky
+from scoreimg.training.batches import Batches
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.transform import back_project, predict
+
+_STREAM = 2  # after the training and validation draws
+_WITH_GAINS = 0.25
+
+
+class Observed(NamedTuple):
+    skies: Tensor
+    quadratic: Quadratic
+    """The skies share its H, and each has its own b."""
+    spacing: float
+    """Of the levels: users choose more of them, and drafts take fewer."""
+    seed: int
+
+
+@dataclass(frozen=True)
+class Observations(torch.utils.data.Dataset):
+    batches: Batches
+    first_step: int
+    shares: int
+    """So many observations hold a step's images."""
+
+    def __getitem__(self, number: int) -> Observed:
+        batches, sizes = self.batches, np.array(self.batches.sizes)
+        key = [batches.options.seed, _STREAM, self.first_step, batches.rank, number]
+        rng = np.random.default_rng(key)
+        size = int(rng.choice(sizes, p=(1 / sizes) / (1 / sizes).sum()))
+        count = math.ceil(batches.images_a_step(size) / self.shares)
+        # The flux scale that imaging takes from the data is only near the true peak.
+        skies = torch.stack(
+            [batches.images.draw(rng, size) * rng.lognormal(0.2, 0.7) for _ in range(count)]
+        )
+        if rng.random() < _WITH_GAINS and skies[0].any():
+            # Gains make H depend on the sky. Over a long track, the sky mimics only their drifts.
+            rows, sky = _random_coverage(rng, size, hours=rng.uniform(0.05, 0.6))
+            skies, quadratic = skies[[0] * count], with_gains(skies[0].numpy(), sky, rows, rng)
+        else:
+            rows, sky = _random_coverage(rng, size, hours=min(6, rng.lognormal(0.2, 0.8)))
+            quadratic = of_many(skies, sky, rows, rng)
+        spacing = float(np.clip(rng.lognormal(0.15, 0.4), 0.25, 2.5))
+        return Observed(skies, quadratic, spacing, int(rng.integers(2**62)))
+
+
+def of_many(skies: Tensor, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:
+    empty = Quadratic.of([rows], sky)
+    images = convolve(skies.double().expand(band_count(sky), -1, -1, -1), empty.spectra[:, None])
+    for band, chosen in by_band(rows, sky):
+        some = rows[chosen]
+        noise = np.array([some.weight * thermal_noise(some.weight, rng) for _ in skies])
+        images[band] += torch.from_numpy(back_project(noise, sky, some.u, some.v, 1e-8))
+    return replace(empty, images=images)
+
+
+def with_gains(image: np.ndarray, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:
+    """Each antenna has one unknown gain. As in imaging, the model is linear about gains that fit,
+    on which their prior is not centred, and their mean scale and shift are pinned.
+    """
+    model, (names, (first, second)) = predict(image, sky, rows.u, rows.v), rows.stations
+    depth, each = rows.weight * np.abs(model) ** 2, np.eye(len(names))
+    amplitudes = null_space(depth[None] @ (each[first] + each[second]))
+    phases = null_space(depth * np.stack([rows.u, rows.v]) @ (each[first] - each[second]))
+    columns = np.hstack([rng.uniform(0.01, 0.1) * amplitudes, 1j * rng.uniform(0.05, 0.8) * phases])
+
+    def moved(columns: np.ndarray, some: np.ndarray) -> np.ndarray:
+        return (columns[first[some]] + columns[second[some]].conj()) * model[some, None]
+
+    count = columns.shape[1]
+    left = thermal_noise(rows.weight, rng)
+    rows = replace(rows, vis=model + left)
+    prior = np.column_stack([np.eye(count), rng.normal(size=count)])
+    gains = Unknowns(columns, moved, prior, np.ones(count))
+    nuisance = linearised([gains], rows, left, sky, np.zeros(band_count(sky)))
+    return replace(Quadratic.of([rows], sky), nuisance=nuisance)
+
+
+def _random_coverage(rng: Generator, size: int, hours: float) -> tuple[Visibilities, Sky]:
+    """From arrays that measure the total flux to those with a hole of some cycles a field."""
+    finer = np.clip(rng.lognormal(0.05, 0.6), 1, 4)
+    innermost = min(0.3, rng.lognormal(0, 1) * 2.5 * finer / size)
+    count = round(rng.triangular(8, 43, 50) if rng.random() < 0.85 else rng.uniform(5, 15))
+    vis = track(random_antennas(rng, 1e6, count, innermost), 1.0, rng.uniform(-70, 25), hours)
+    vis = replace(vis, weight=vis.baseline ** rng.normal(0, 0.35))
+    depth = rng.lognormal(math.log(6), 1.8) if rng.random() < 0.88 else 10 ** rng.uniform(-2, 5)
+    return with_depth(vis, 1 / depth), Sky(size, coarsest_pixel(vis) / finer)
