@@ -12,7 +12,7 @@ from scoreimg.planning.search import Box
 from scoreimg.planning.sources import scatter_about
 from scoreimg.planning.survey import Scope, Survey
 from scoreimg.posterior.drafts import drafts
-from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.quadratic import Quadratic, cycles_of
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.sky import Sky
@@ -21,6 +21,7 @@ from scoreimg.visibilities.transform import predict
 
 _SEEN_WHOLE = 100.0  # From this depth on, CLEAN shows all that matters to the field.
 _GROWTH, _WIDEST_BEAMS = 1.4, 1.3
+_SIZE, _FEWEST_ROWS = 64, 500  # Fine detail says nothing of the rim.
 _RIM = 16  # The rim is this many times narrower than the field.
 _BRIGHT, _SIGNIFICANT_CHI2 = 0.1, 35.0
 
@@ -43,6 +44,10 @@ def overflows(rows: Visibilities, sky: Sky, prior: LearnedPrior) -> bool:
 
     `rows` measure the image's transform, and their weights may be off by any factor.
     """
+    coarse = Sky(_SIZE, sky.field_rad / _SIZE)
+    seen = cycles_of(rows, sky) < _SIZE / 3
+    if sky.size > _SIZE and seen.sum() > _FEWEST_ROWS:
+        rows, sky = rows[seen], coarse
     model = np.zeros(len(rows))
     for _ in range(2):
         rows = replace(rows, weight=rows.weight / scatter_about(rows, model))

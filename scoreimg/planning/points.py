@@ -29,7 +29,7 @@ FALSE_ALARMS = 0.01
 _TRIED_FROM = 0.8  # of the threshold, as the image takes part of a point that is not modelled
 _HIDDEN_BELOW = 0.2  # of the brightest candidate: fainter ones may be its sidelobes
 _CONFUSION = 1.5  # times the sharpest detail nearby, which no prior renders exactly
-_BEYOND_THE_PRIOR = 1000.0  # σ: so bright a core stays a point, though it has a halo
+_CROWDED = 4  # finest details: points so close may be pieces of one resolved source
 _MOST_ROUNDS, _MOST_TRIED = 5, 12
 _DRAFTS, _DRAFTS_FOR_A_VERDICT = 2, 4
 _NEGLECTED_CHI2 = 3.0
@@ -40,12 +40,15 @@ def with_points(field: Field, rows: Visibilities, prior: LearnedPrior) -> Field 
 
     `rows` measure its image's transform.
     """
-    search = _Search(field, rows, prior)
+    search, proposed = _Search(field, rows, prior), 0
     for rounds in range(1, 1 + _MOST_ROUNDS):
-        before = search.field
+        before, known = search.field, len(_found(search.field)) - proposed
         search.judge()
         settled = _neglected(before, search.field, rows) < _NEGLECTED_CHI2
-        if rounds < _MOST_ROUNDS and not search.propose() and settled:
+        # Only a change of the model can bring anything more to light.
+        changed = rounds == 1 or not settled or len(_found(search.field)) > known
+        proposed = search.propose() if changed and rounds < _MOST_ROUNDS else 0
+        if settled and not proposed:
             break
     same = len(_found(field)) == len(_found(search.field))
     return (
@@ -58,7 +61,6 @@ class _Search:
         self.field, self.sky, self.prior = field, field.sky, prior
         self.whole = replace(rows, vis=rows.vis + field.outside(rows))
         self.threshold, self.tried = _threshold(field, rows), list[Source]()
-        self.cores = _found(field)
         self.finest = finest_detail(field, rows)
         self.confusion_jy = np.zeros((field.sky.size,) * 2)
 
@@ -85,11 +87,13 @@ class _Search:
             if not source.found:
                 kept.append(source)
             elif number in inner(moved):
-                kept += self._kept(source, errors[number] * field.sources[number].flux_jy)
+                kept += self._kept(
+                    source, errors[number] * field.sources[number].flux_jy, _found(moved)
+                )
         self.field = replace(field, sources=tuple(kept))
 
-    def propose(self) -> bool:
-        """Add the peaks of the dirty image of what the drafts leave, and of their dots."""
+    def propose(self) -> int:
+        """Add, and count, the peaks of the dirty image of the drafts' residual and dots."""
         field, sky, noise_jy = self.field, self.sky, self.quadratic.total_weight**-0.5
         residual, seen_jy = (
             self.quadratic.dirty_image(torch.from_numpy(x)).numpy()
@@ -107,21 +111,22 @@ class _Search:
                 new.append(Source((east, north), float(seen_jy[row, column]), point=True))
         new = [each for each in new if each.flux_jy > _HIDDEN_BELOW * new[0].flux_jy]
         if not (new := new[: min(_MOST_TRIED, MOST_SOURCES - len(field.sources))]):
-            return False
+            return 0
         rows = self._rows()
         left = replace(rows, vis=rows.vis - predict(self.smooth, sky, rows.u, rows.v))
         new = refitted(new, less(field.about_phase_centre(left), new), sky.pixel_rad)[0]
         self.field, self.tried = replace(field, sources=(*field.sources, *new)), self.tried + new
-        return True
+        return len(new)
 
-    def _kept(self, point: Source, error_jy: float) -> list[Source]:
+    def _kept(self, point: Source, error_jy: float, others: list[Source]) -> list[Source]:
         pixel = np.rint(self.sky.pixel_at(*np.subtract(point.place, self.field.offset))).astype(int)
+        reach = _CROWDED * self.finest * self.sky.pixel_rad
+        near = [x for x in others if x is not point and math.dist(x.place, point.place) < reach]
         halo_jy = halo_of(point, self.field, self.image, self.finest)
+        halo_jy += sum(abs(each.flux_jy) for each in near)
         doubt_jy = math.hypot(error_jy, self.confusion_jy[*pixel], halo_jy)
         sigmas = point.flux_jy * self.quadratic.total_weight**0.5
-        core = any(math.dist(point.place, x.place) < self.sky.pixel_rad for x in self.cores)
-        needed = 1 if core and sigmas > _BEYOND_THE_PRIOR else self.threshold
-        return [replace(point, sigmas=sigmas)] if point.flux_jy > needed * doubt_jy else []
+        return [replace(point, sigmas=sigmas)] if point.flux_jy > self.threshold * doubt_jy else []
 
     def _rows(self) -> Visibilities:
         return replace(self.whole, vis=self.whole.vis - self.field.outside(self.whole))

@@ -24,7 +24,8 @@ def drafts(
     prior, spacing = replace(prior, exact=True), 1.0 if fine else _SPACING
     sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=spacing)
 
-    def draft(index: int, pulse: Pulse) -> torch.Tensor:
-        return draw(sampler, range(index, index + 1), size, _SEED, worker.device, lambda _: pulse())
+    def drafted(half: range, pulse: Pulse) -> torch.Tensor:
+        return draw(sampler, half, size, _SEED, worker.device, lambda _: pulse())
 
-    return peak_jy * torch.cat(list(worker.map(draft, indices))).numpy()
+    halves = [each for each in (indices[: len(indices) // 2], indices[len(indices) // 2 :]) if each]
+    return peak_jy * torch.cat(list(worker.map(drafted, halves))).numpy()

@@ -8,12 +8,15 @@ import math
 from collections import deque
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from scoreimg.posterior.solver import Systems
-from scoreimg.posterior.tilted import Tilt
+from scoreimg.posterior.tilted import CG_RTOL, Tilt
 from scoreimg.priors.guide import Guide, measured_by_octave
 from scoreimg.priors.prior import Prior
+
+_FAINT = 0.02  # of the peak
 
 
 class GuidedDenoiser:
@@ -23,26 +26,39 @@ class GuidedDenoiser:
         self.prior, self.systems = prior, systems
         # The deeper the data, the more of H's small eigenvalues count.
         self.cg_steps = max(2, round(math.log10(systems.largest)) - 4)
-        self.last: tuple[Tensor, Tensor, float] | None = None
+        self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
         self.earlier: deque[tuple[float, Tensor]] = deque()
 
     def __call__(self, x: Tensor, sigma: float) -> Tensor:
         routine = self.prior.routine
         if self.last is None:
-            self.last = torch.zeros_like(x), torch.zeros_like(x), sigma
+            self.last = torch.zeros_like(x), torch.zeros_like(x), torch.ones_like(x), sigma
             self.earlier.append((sigma, torch.stack(self.last[:2], 1)))
         while len(self.earlier) > 1 and self.earlier[1][0] > routine.lag * sigma:
             self.earlier.popleft()
-        z, m, former_sigma = self.last
+        z, m, root, former_sigma = self.last
         tilt = Tilt(self.systems, routine, x, sigma)
         z = torch.lerp(m, z, sigma / former_sigma)
-        z = z + tilt.step(z, m, self.cg_steps)
+        z = z + tilt.system.solve_within(root, tilt.residual(z, m), self.cg_steps, CG_RTOL) / root
         maps = torch.cat([self.earlier[0][1], (z - x)[:, None]], 1)
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
-        corrected = system.solve(system.s * (system.b - system.hessian(m)), self.cg_steps, 0.05)
-        self.last = z, m, sigma
+        root = _freedom(m, sigma, routine.empty).sqrt()
+        pull = system.s * (system.b - system.hessian(m))
+        corrected = root * system.solve_within(root, pull, self.cg_steps, CG_RTOL)
+        self.last = z, m, root, sigma
         self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
         return m + corrected
+
+
+def _freedom(estimate: Tensor, sigma: float, empty: float) -> Tensor:
+    """The diagonal of the denoiser's Jacobian, roughly: 1 on and beside the source, else `empty`.
+
+    A step that took it as 1 everywhere would spend itself on sky that the network keeps dark.
+    """
+    faint = (_FAINT * estimate.amax((1, 2), keepdim=True)).clamp(1e-12, sigma / 2)
+    size, bright = estimate.shape[-1], F.pad(estimate.square() / 6, (2, 2, 2, 2))
+    bright = bright.unfold(1, size, 1).sum(1).unfold(1, size, 1).sum(1)  # over 5 × 5 pixels
+    return empty + (1 - empty) * bright / (bright + faint**2)

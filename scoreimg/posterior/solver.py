@@ -75,6 +75,14 @@ class System:
 
         return conjugate_gradients(apply, rhs, self.guess, steps=steps, rtol=rtol)
 
+    def solve_within(self, root: Tensor, rhs: Tensor, steps: int, rtol: float) -> Tensor:
+        """(I + sRHR)⁻¹·R·rhs, where R has the pixels of `root` on its diagonal."""
+
+        def apply(x: Tensor) -> Tensor:
+            return torch.addcmul(x, root, self.hessian(root * x), value=self.s)
+
+        return conjugate_gradients(apply, root * rhs, self.guess, steps=steps, rtol=rtol)
+
     def guess(self, r: Tensor) -> Tensor:
         """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""
         low = self.modes.coefficients(r)

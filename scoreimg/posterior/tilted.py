@@ -16,7 +16,7 @@ from scoreimg.posterior.solver import Systems
 from scoreimg.priors.guide import Routine
 from scoreimg.priors.prior import Prior
 
-_CG_STEPS, _CG_RTOL = 4, 0.05
+_CG_STEPS, CG_RTOL = 4, 0.05
 
 
 class Tilt:
@@ -26,11 +26,13 @@ class Tilt:
         self.x, self.sigma, self.kappa = x, sigma, routine.kappa
         self.system = systems.at((1 + routine.kappa) * sigma**2, routine.tilt_cap)
 
-    def step(self, z: Tensor, m: Tensor, cg_steps: int = _CG_STEPS) -> Tensor:
-        """Newton's, taking the denoiser's Jacobian as 1."""
+    def residual(self, z: Tensor, m: Tensor) -> Tensor:
         u, system = z - self.x, self.system
-        gradient = system.b - system.hessian(m + self.kappa * u)
-        return system.solve(self.sigma**2 * gradient - u, cg_steps, _CG_RTOL)
+        return self.sigma**2 * (system.b - system.hessian(m + self.kappa * u)) - u
+
+    def step(self, z: Tensor, m: Tensor) -> Tensor:
+        """Newton's, taking the denoiser's Jacobian as 1."""
+        return self.system.solve(self.residual(z, m), _CG_STEPS, CG_RTOL)
 
 
 class TiltedDenoiser:

@@ -23,6 +23,12 @@ class Routine(NamedTuple):
     """Of that variance times H."""
     lag: float = 1.2
     """The guide is from a level at least this much higher, however many levels there are."""
+    empty: float = 1.0
+    """How freely the estimate follows its input on empty sky, over that on the source."""
+
+
+REHEARSED = Routine(variance=0.04, empty=0.15)
+"""That of a new rehearsal."""
 
 
 class Guide(NamedTuple):

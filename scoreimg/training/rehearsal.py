@@ -18,7 +18,7 @@ from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.sampler import noise_levels
 from scoreimg.posterior.solver import Systems
 from scoreimg.priors.diffusion import Noise, lowered
-from scoreimg.priors.guide import Guide, Routine
+from scoreimg.priors.guide import REHEARSED, Guide
 from scoreimg.priors.sde import SDE, VPSDE
 from scoreimg.priors.unet import UNet, loss_by_octave
 from scoreimg.runtime.hardware import mixed_precision
@@ -80,7 +80,7 @@ class _Pupil:
     network: UNet
     sde: SDE = field(default_factory=VPSDE)
     guided: bool = True
-    routine = Routine()
+    routine = REHEARSED
     bytes_a_pixel = 0
     octaves: list[Tensor] = field(default_factory=list)
 

@@ -12,7 +12,7 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.options.training import TrainingOptions
-from scoreimg.priors.guide import Routine
+from scoreimg.priors.guide import REHEARSED, Routine
 from scoreimg.priors.networks import Network, build_network
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import VPSDE
@@ -159,7 +159,7 @@ class Trainer:
             "data": self.data.description,
             "credit": self.options.credit,
             "training": self.options.model_dump(mode="json", exclude={"credit", "start", "mix"}),
-            "routine": Routine()._asdict(),
+            "routine": (REHEARSED if self.network.guided else Routine())._asdict(),
             "start": self.start and self.start.card,
             "validation_loss": self.validation.get(self.options.steps),
         }
