@@ -1,6 +1,7 @@
 """Share a job among the processes that torchrun started, or among threads."""
 
 import atexit
+import ctypes
 import logging
 import os
 from collections import deque
@@ -163,6 +164,9 @@ def _in_threads(
         if abandoned.is_set():
             raise CancelledError
 
+    # Threads have heaps of their own, so glibc cannot give them what this one has freed.
+    with suppress(OSError, AttributeError):
+        ctypes.CDLL("libc.so.6").malloc_trim(0)
     pool = ThreadPoolExecutor(threads, "", torch.set_num_threads, (before // threads,))
     running: deque[Future[Outcome]] = deque()
     try:

@@ -34,6 +34,11 @@ def test_a_prior_of_format_2_follows_its_guide_as_it_did(float32):
     assert along_each_map == pytest.approx([1.3874e-3, 2.113e-5, -9.249e-4], rel=0.01)
 
 
+def test_a_rehearsed_prior_of_format_2_keeps_the_constants_that_it_learned():
+    routine = load_prior(STORED / "2/prior.safetensors").routine
+    assert (routine.kappa, routine.variance, routine.lag, routine.empty) == (0.05, 0.02, 1.2, 1)
+
+
 def test_a_journal_of_format_1_gives_back_its_records():
     journal = Journal(np.dtype(("<f4", (2, 2))), 5, STORED / "1/samples.checkpoint", "run")
     assert journal.whole().ravel().tolist() == list(range(12))
@@ -64,3 +69,13 @@ def test_a_sample_checkpoint_of_format_1_resumes(tmp_path):
         STORED / "1/run.npz", samples=3, checkpoint=checkpoint, **options
     )
     assert more.flux_jy[:2] == pytest.approx([0.05376039, 0.05189682], rel=1e-6)
+
+
+def test_a_run_under_the_former_default_prior_goes_on_under_it(tmp_path):
+    data, options = STORED / "1/run.npz", {"size": 32, "pixel": "20mas", "steps": 8, "samples": 3}
+    checkpoint = shutil.copy(STORED / "2/default.checkpoint", tmp_path)
+    with pytest.raises(scoreimg.ScoreimgError, match="other data or settings"):
+        scoreimg.sample_posterior(data, checkpoint=checkpoint, prior="general", **options)
+    more = scoreimg.sample_posterior(data, checkpoint=checkpoint, **options)
+    assert more.flux_jy[:2] == pytest.approx([0.04841587, 0.05067945], rel=1e-6)
+    assert more.run["prior"]["format"] == 2

@@ -75,7 +75,7 @@ class _Search:
         images = drafts(self.quadratic, peak_jy, self.prior, range(count))
         self.image = images.mean(0)
         self.smooth = _without_dots(self.image, round(2 * self.finest))
-        detail = np.abs(self.smooth - ndimage.gaussian_filter(self.smooth, 1.5 * self.finest))
+        detail = self.smooth - ndimage.gaussian_filter(self.smooth, 1.5 * self.finest)
         nearby = ndimage.maximum_filter(detail, 1 + 2 * round(2 * self.finest))
         self.confusion_jy = np.maximum(self.confusion_jy, _CONFUSION * self.finest**2 * nearby)
         if not ((nuisance := self.quadratic.nuisance) and _found(field)):
@@ -93,16 +93,15 @@ class _Search:
         self.field = replace(field, sources=tuple(kept))
 
     def propose(self) -> int:
-        """Add, and count, the peaks of the dirty image of the drafts' residual and dots."""
+        """Add, and count, the places where the drafts have a dot, or leave a peak."""
         field, sky, noise_jy = self.field, self.sky, self.quadratic.total_weight**-0.5
-        residual, seen_jy = (
-            self.quadratic.dirty_image(torch.from_numpy(x)).numpy()
-            for x in (self.image, self.smooth)
-        )
+        residual = self.quadratic.dirty_image(torch.from_numpy(self.image)).numpy()
+        beam = 1 + 2 * round(self.finest)
+        seen_jy = residual + beam**2 * ndimage.uniform_filter(self.image - self.smooth, beam)
         # Calibration errors make false peaks about as high as the false holes are deep.
         floor_jy = max(noise_jy, -residual.min() / self.threshold)
         tops = seen_jy > _TRIED_FROM * self.threshold * np.hypot(floor_jy, self.confusion_jy)
-        tops &= seen_jy == ndimage.maximum_filter(seen_jy, 1 + 2 * round(self.finest))
+        tops &= seen_jy == ndimage.maximum_filter(seen_jy, beam)
         new, taken = list[Source](), [x.place for x in (*self.tried, *field.sources)]
         for row, column in sorted(np.argwhere(tops), key=lambda pixel: -seen_jy[*pixel]):
             east, north = np.add(field.offset, (sky.east_rad[column], sky.north_rad[row])).tolist()

@@ -1,14 +1,17 @@
-"""`--point`: a flux that rests on the data, and not on the prior."""
+"""Point sources, asked for or found: fluxes that rest on the data, and not on the prior."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from astropy.io import fits
+from scipy import special
 
 import scoreimg
+from scoreimg.visibilities.transform import predict
 from tests.cli.running import run
-from tests.truths import annulus, gaussian_source, with_noise
+from tests.truths import MAS, annulus, gaussian_source, with_noise
 
 NOISE, GRID = 2e-5, {"size": 32, "pixel": "40mas"}
 PLACE = "10mas,-330mas"
@@ -43,6 +46,48 @@ def test_a_point_has_the_flux_that_the_data_give_it_and_is_in_the_images(sigmas)
     assert result.mean.min() > min(flux, 0) - 0.3 * error
     assert not result.fit.disagreements
     assert ("at 3σ" in " ".join(result.notes)) == (sigmas < 0)
+
+
+@pytest.mark.parametrize("sigmas", [9, 1e5])
+def test_a_significant_point_is_found_unasked_and_leaves_no_hole(sigmas):
+    vis = disk_and_point(sigmas)
+    result = scoreimg.sample_posterior(vis, samples=8, **GRID)
+    (found,), (flux, error) = result.summary()["sources"], best_fit(vis)
+    assert found["model"] == "point"
+    place = found["east_arcsec"], found["north_arcsec"]
+    assert place == pytest.approx((0.01, -0.33), abs=0.15 / sigmas)
+    assert found["flux_jy"]["mean"] == pytest.approx(flux, abs=error)
+    assert 0.97 < found["flux_jy"]["std"] / error < 1.5
+    assert result.flux_jy.mean() == pytest.approx(0.01 + flux, abs=3e-4)
+    assert result.mean.min() > -0.3 * error
+    assert not result.fit.disagreements
+
+
+@pytest.mark.parametrize("sky", ["empty", "thin ring", "barely resolved"])
+def test_what_is_no_point_is_not_listed_as_one(sky):
+    vis = disk_and_point(0)
+    signal = {
+        "empty": 0,
+        "thin ring": 0.03 * special.j0(2 * np.pi * np.hypot(vis.u, 0.6 * vis.v) * 400 * MAS),
+        "barely resolved": gaussian_source(vis.u, vis.v, 0.02, 0, 0, 45),
+    }[sky]
+    vis = with_noise(np.random.default_rng(1), vis.u, vis.v, signal + 0j * vis.u, NOISE)
+    assert not scoreimg.inspect(vis, **GRID).field.sources
+
+
+def test_a_bright_core_is_calibrated_on_and_its_faint_neighbour_is_imaged():
+    made = scoreimg.simulate(size=32, hours=0.2, flux="5mJy", noise="20uJy", seed=3)
+    vis, (names, (first, second)) = made.vis, made.vis.stations
+    core = gaussian_source(vis.u, vis.v, 1.0, 3, 2, 0)
+    gains = np.exp(np.random.default_rng(0).normal(size=(len(names), 2)) @ [0.02, 0.1j])
+    log = np.log(gains[first] * gains[second].conj())
+    signal = core + predict(made.truth, made.sky, vis.u, vis.v)
+    vis = replace(vis, vis=vis.vis + core + signal * np.expm1(log))
+    result, scale = scoreimg.sample_posterior(vis, samples=4), np.exp(log.real.mean())
+    (found,) = result.sources
+    assert not result.fit.disagreements
+    assert found.flux_jy["mean"] == pytest.approx(scale, abs=4 * found.error_jy)
+    assert result.flux_jy.mean() - found.flux_jy["mean"] == pytest.approx(5e-3, rel=0.1)
 
 
 def test_points_are_repeatable_may_lie_outside_and_survive_extension(tmp_path):
