@@ -1,12 +1,13 @@
 """Measure a prior on skies that training never saw. Needs SCOREIMG_DATA.
 
 python scripts/benchmark_priors.py [twins] [lopsided] [flux-scale] [foreign] [real] [points]
-    [--samples 8] [--prior disks] [--unseen FOLDER]
+    [unasked] [--samples 8] [--prior general] [--unseen FOLDER]
 
 The part `real` needs the unseen folder that training/prepare_images.py makes.
 """
 
 import argparse
+import math
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -25,6 +26,7 @@ from scoreimg.instrument.simulation import simulated
 from scoreimg.products.panels import Panel, draw_panels
 from scoreimg.products.posterior import Posterior
 from scoreimg.sky import MAS, Sky
+from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.features import Region
 
 
@@ -119,29 +121,48 @@ def real(samples: int) -> None:
 
 
 def points(samples: int) -> None:
-    """In a gap of a disk whose peak is 10σ a pixel, for 30 draws of the noise."""
-    made = scoreimg.simulate(size=64, hours=1)
-    sky, noise_jy = made.sky, made.vis.weight.sum() ** -0.5
-    radius = np.abs(skies.disk_plane(sky, 35, 70)) / sky.pixel_rad
-    disk = (
-        10 * noise_jy * (np.exp(-((radius / 7) ** 2)) + 0.4 * np.exp(-(((radius - 23) / 3) ** 2)))
-    )
-    east, north = 13.4 * sky.pixel_rad, 5.3 * sky.pixel_rad
-    unit = np.exp(2j * np.pi * (made.vis.u * east + made.vis.v * north))
+    """Under --point, for 30 draws of the noise."""
     for sigmas in (0, 4, 8):
         found = []
-        for seed in range(1000 + 100 * sigmas, 1030 + 100 * sigmas):
-            vis = simulated(disk, sky, made.vis, np.random.default_rng(seed))
-            vis = replace(vis, vis=vis.vis + sigmas * noise_jy * unit)
+        for seed in range(5000 + 100 * sigmas, 5030 + 100 * sigmas):
+            vis, sky, (east, north) = _point_in_a_gap(sigmas, seed)
             options = {"point": f"{east}rad,{north}rad", "prior": GIVEN.prior, "gains": "off"}
             result = skies.imaged(vis, sky, samples=samples, **options)
-            found.append(list(result.sources[-1].flux_jy.values()))
-        mean, std = np.transpose(found) / noise_jy
+            found.append(list(next(x for x in result.sources if x.source.fixed).flux_jy.values()))
+        mean, std = np.transpose(found) * vis.weight.sum() ** 0.5
         print(
             f"{sigmas}σ: found {mean.mean():.2f} ± {mean.std(ddof=1) / 30**0.5:.2f}σ, with errors "
             f"of {std.mean():.2f}σ; {held((mean - sigmas) / std)}",
             flush=True,
         )
+
+
+def unasked(samples: int) -> None:
+    """What `inspect` finds in 30 draws of the noise, under the default prior."""
+    cases = {"8σ in a gap": (8, 10), "the disk alone": (0, 10), "an empty field": (0, 0)}
+    for number, (name, (sigmas, peak)) in enumerate(cases.items()):
+        right = wrong = 0
+        for seed in range(6000 + 100 * number, 6030 + 100 * number):
+            vis, sky, place = _point_in_a_gap(sigmas, seed, peak)
+            grid = {"pixel": f"{sky.pixel_rad} rad", "size": sky.size}
+            sources = scoreimg.inspect(vis, gains="off", **grid).field.sources
+            there = [sigmas > 0 and math.dist(x.place, place) < 2 * sky.pixel_rad for x in sources]
+            right, wrong = right + any(there), wrong + (not all(there))
+        print(f"{name}: found in {right} of 30, with a false source in {wrong}", flush=True)
+
+
+def _point_in_a_gap(
+    sigmas: float, seed: int, peak: float = 10
+) -> tuple[Visibilities, Sky, tuple[float, float]]:
+    """The disk's `peak` is in σ a pixel."""
+    made = scoreimg.simulate(size=64, hours=1)
+    sky, noise_jy = made.sky, made.vis.weight.sum() ** -0.5
+    radius = np.abs(skies.disk_plane(sky, 35, 70)) / sky.pixel_rad
+    disk = np.exp(-((radius / 7) ** 2)) + 0.4 * np.exp(-(((radius - 23) / 3) ** 2))
+    vis = simulated(peak * noise_jy * disk, sky, made.vis, np.random.default_rng(seed))
+    east, north = 13.4 * sky.pixel_rad, 5.3 * sky.pixel_rad
+    point = sigmas * noise_jy * np.exp(2j * np.pi * (vis.u * east + vis.v * north))
+    return replace(vis, vis=vis.vis + point), sky, (east, north)
 
 
 def _foreign_skies() -> Iterator[tuple[str, np.ndarray]]:
@@ -157,12 +178,12 @@ def _foreign_skies() -> Iterator[tuple[str, np.ndarray]]:
 
 
 if __name__ == "__main__":
-    every = twins, lopsided, flux_scale, foreign, real, points
+    every = twins, lopsided, flux_scale, foreign, real, points, unasked
     parts = {part.__name__.replace("_", "-"): part for part in every}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--samples", type=int, default=8)
-    parser.add_argument("--prior", default="disks")
+    parser.add_argument("--prior", default="general")
     parser.add_argument("--unseen", default="images-unseen")
     GIVEN = parser.parse_args()
     for part in GIVEN.parts:

@@ -10,6 +10,11 @@ settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=
 settings.load_profile("seeded")
 
 
+def pytest_xdist_setupnodes():
+    """The processes that share the tests also share the cores."""
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // 2)))
+
+
 @pytest.fixture
 def float32(monkeypatch):
     """For exact identities, which bfloat16 would blur on the machines that have it."""

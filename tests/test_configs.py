@@ -5,6 +5,7 @@ import pytest
 from scoreimg.cli.command import read_config
 from scoreimg.options.imaging import ImagingOptions
 from scoreimg.options.training import TrainingOptions
+from scoreimg.priors.guide import REHEARSED
 from scoreimg.priors.store import load_prior
 
 ROOT = Path(__file__).parents[1]
@@ -17,12 +18,15 @@ def test_the_papers_priors_are_ncsnpp_at_256(name):
 
 
 @pytest.mark.parametrize("name", ["disks", "galaxies", "general"])
-def test_each_shipped_prior_has_the_settings_of_its_recipe(name):
-    recipe = TrainingOptions.of(**read_config(ROOT / f"training/{name}.toml"))
+def test_each_shipped_prior_and_its_forerunners_have_the_settings_of_their_recipes(name):
     card = load_prior(name).card
-    paths = recipe.model_dump(include={"start", "mix"})
-    trained = TrainingOptions.of(**card["training"], credit=card["credit"], **paths)
-    assert trained == recipe
+    assert card["routine"] == REHEARSED._asdict()
+    while card:
+        recipe = TrainingOptions.of(**read_config(ROOT / f"training/{name}.toml"))
+        paths = recipe.model_dump(include={"start", "mix"})
+        assert TrainingOptions.of(**card["training"], credit=card["credit"], **paths) == recipe
+        card, name = card["start"], recipe.start and Path(recipe.start).stem
+    assert not name
 
 
 @pytest.mark.parametrize(("name", "diameter"), [("hd143006", 1.0), ("as209", 2.3), ("htlup", 0.43)])

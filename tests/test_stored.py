@@ -23,15 +23,22 @@ def test_a_prior_of_format_1_denoises_as_it_did(float32):
     assert denoised.square().mean().item() == pytest.approx(0.15567, rel=1e-3)
 
 
-def test_a_prior_of_format_2_follows_its_guide_as_it_did(float32):
+@pytest.mark.parametrize(
+    ("version", "power", "along"),
+    [
+        (2, [0.15307, 0.15363], [1.3874e-3, 2.113e-5, -9.249e-4]),
+        (3, [0.12615, 0.13047], [0.004668, -0.0006115, -0.003112]),
+    ],
+)
+def test_a_rehearsed_prior_follows_its_guide_as_it_did(version, power, along, float32):
     x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
     guide = Guide(torch.stack([x / 2, x.mT / 9, -x / 3], 1), torch.full((9, 2), 0.8))
-    prior = load_prior(STORED / "2/prior.safetensors")
+    prior = load_prior(STORED / f"{version}/prior.safetensors")
     plain, guided = (prior.denoise(x, 0.3, each) for each in (None, guide))
     powers = [each.square().mean().item() for each in (plain, guided)]
-    assert powers == pytest.approx([0.15307, 0.15363], rel=5e-3)
+    assert powers == pytest.approx(power, rel=5e-3)
     along_each_map = ((guided - plain) * guide.maps[0]).mean((1, 2)).tolist()
-    assert along_each_map == pytest.approx([1.3874e-3, 2.113e-5, -9.249e-4], rel=0.01)
+    assert along_each_map == pytest.approx(along, rel=0.01)
 
 
 def test_a_rehearsed_prior_of_format_2_keeps_the_constants_that_it_learned():

@@ -2,7 +2,8 @@
 
 python training/prepare_images.py FOLDER
 
-Needs SCOREIMG_DATA. Every fifth radio galaxy goes to FOLDER-unseen instead, for evaluation.
+Needs SCOREIMG_DATA. The optical pictures go to FOLDER/galaxies. Every fifth radio galaxy goes to
+FOLDER-unseen instead, for evaluation.
 """
 
 import os
@@ -41,13 +42,13 @@ def pictures(path: Path) -> Iterator[np.ndarray]:
 if __name__ == "__main__":
     data, folder = Path(os.environ["SCOREIMG_DATA"]), Path(sys.argv[1])
     unseen = folder.with_name(f"{folder.name}-unseen")
-    for each in (folder, unseen):
+    for each in (folder / "galaxies", unseen):
         each.mkdir(parents=True)
     (radio,) = np.load(data / "images/first_radio_galaxies.npz").values()
     for n, image in enumerate(radio):
         np.save((folder if n % 5 else unseen) / f"first{n}", emission(image, 0))
     for n, image in enumerate(pictures(data / "galaxies/galaxy_zoo_424px.tar.gz")):
-        np.save(folder / f"zoo{n}", emission(image, 1.2))
+        np.save(folder / f"galaxies/zoo{n}", emission(image, 1.2))
     thumbnails = zip(range(THUMBNAILS), pictures(data / "galaxies/efigi_88px.tar.gz"), strict=False)
     for n, image in thumbnails:
-        np.save(folder / f"efigi{n}", emission(image, 0.7))
+        np.save(folder / f"galaxies/efigi{n}", emission(image, 0.7))

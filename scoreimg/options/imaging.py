@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 from scoreimg.options.base import Angle, Flux, Offset, Options, Seed
 from scoreimg.options.reading import ReadingOptions
 
-DEFAULT_PRIOR = "disks"
+DEFAULT_PRIOR = "general"
 WIDEST_PIXEL_RAD = 3e-4
 
 Size = Annotated[int, Field(ge=32, le=1024, multiple_of=2)]
@@ -52,13 +52,13 @@ class SamplingOptions(Options):
     samples: int = Field(32, ge=2, le=100_000, description="Number of posterior samples.")
     prior: str | Path = Field(
         DEFAULT_PRIOR,
-        description="disks, general, galaxies, a trained file or a score_models folder.",
+        description="general, disks, galaxies, a trained file or a score_models folder.",
     )
     method: Literal["tilted", "paper"] = Field(
         "tilted", description="tilted, or paper: Dia et al.'s sampler, slow and biased."
     )
     steps: int | None = Field(
-        None, ge=4, le=10**6, description="Noise levels. Default: about 50, or 4,000 for paper."
+        None, ge=4, le=10**6, description="Noise levels. Default: about 40, or 4,000 for paper."
     )
     seed: Seed = 0
 

@@ -14,7 +14,7 @@ from scoreimg.instrument.field import Field
 from scoreimg.instrument.points import MARGIN_PIXELS, inner
 from scoreimg.instrument.source import Source, slopes
 from scoreimg.planning.grid import coarsest_pixel
-from scoreimg.planning.sources import MOST_SOURCES, less, refitted
+from scoreimg.planning.sources import MOST_SOURCES, best_fit, less, refitted
 from scoreimg.posterior.drafts import drafts
 from scoreimg.posterior.quadratic import Quadratic, band_count
 from scoreimg.posterior.ridge import ridge_estimate
@@ -32,6 +32,7 @@ _CONFUSION = 1.5  # times the sharpest detail nearby, which no prior renders exa
 _CROWDED = 4  # finest details: points so close may be pieces of one resolved source
 _MOST_ROUNDS, _MOST_TRIED = 5, 12
 _DRAFTS, _DRAFTS_FOR_A_VERDICT = 2, 4
+_RESOLVED_CHI2, _RESOLVED_FLUX = 8.0, 1.03
 _NEGLECTED_CHI2 = 3.0
 
 
@@ -82,14 +83,18 @@ class _Search:
             return
         means, variances = source_changes(nuisance, len(field.sources), images)
         errors = np.sqrt(variances[:, 0] + means[..., 0].var(0, ddof=1))
-        moved, kept = recentred(field, nuisance, images)[0], []
+        errors *= [source.flux_jy for source in field.sources]
+        self.field = moved = recentred(field, nuisance, images)[0]
+        left, kept = self._left_by(self.image), []
         for number, source in enumerate(moved.sources):
             if not source.found:
                 kept.append(source)
-            elif number in inner(moved):
-                kept += self._kept(
-                    source, errors[number] * field.sources[number].flux_jy, _found(moved)
-                )
+            elif (
+                number in inner(moved)
+                and self._stands_out(source, errors[number])
+                and not _resolved(source, left)
+            ):
+                kept.append(replace(source, sigmas=source.flux_jy * quadratic.total_weight**0.5))
         self.field = replace(field, sources=tuple(kept))
 
     def propose(self) -> int:
@@ -111,24 +116,35 @@ class _Search:
         new = [each for each in new if each.flux_jy > _HIDDEN_BELOW * new[0].flux_jy]
         if not (new := new[: min(_MOST_TRIED, MOST_SOURCES - len(field.sources))]):
             return 0
-        rows = self._rows()
-        left = replace(rows, vis=rows.vis - predict(self.smooth, sky, rows.u, rows.v))
-        new = refitted(new, less(field.about_phase_centre(left), new), sky.pixel_rad)[0]
+        new = refitted(new, less(self._left_by(self.smooth), new), sky.pixel_rad)[0]
         self.field, self.tried = replace(field, sources=(*field.sources, *new)), self.tried + new
         return len(new)
 
-    def _kept(self, point: Source, error_jy: float, others: list[Source]) -> list[Source]:
+    def _stands_out(self, point: Source, error_jy: float) -> bool:
         pixel = np.rint(self.sky.pixel_at(*np.subtract(point.place, self.field.offset))).astype(int)
         reach = _CROWDED * self.finest * self.sky.pixel_rad
-        near = [x for x in others if x is not point and math.dist(x.place, point.place) < reach]
+        near = [x for x in _found(self.field) if 0 < math.dist(x.place, point.place) < reach]
         halo_jy = halo_of(point, self.field, self.image, self.finest)
         halo_jy += sum(abs(each.flux_jy) for each in near)
         doubt_jy = math.hypot(error_jy, self.confusion_jy[*pixel], halo_jy)
-        sigmas = point.flux_jy * self.quadratic.total_weight**0.5
-        return [replace(point, sigmas=sigmas)] if point.flux_jy > self.threshold * doubt_jy else []
+        return point.flux_jy > self.threshold * doubt_jy
+
+    def _left_by(self, image: np.ndarray) -> Visibilities:
+        """And by the sources, in the form that those are fitted to."""
+        rows = self._rows()
+        left = replace(rows, vis=rows.vis - predict(image, self.sky, rows.u, rows.v))
+        return self.field.about_phase_centre(left)
 
     def _rows(self) -> Visibilities:
         return replace(self.whole, vis=self.whole.vis - self.field.outside(self.whole))
+
+
+def _resolved(point: Source, left: Visibilities) -> bool:
+    """Whether a Gaussian fits better, with more flux. The prior would hold its faint wings back."""
+    own = replace(left, vis=left.vis + point.visibilities(left))
+    gaussian = best_fit(replace(point, point=False), own)
+    better = less(own, [gaussian]).power < left.power - _RESOLVED_CHI2
+    return better and gaussian.flux_jy > _RESOLVED_FLUX * point.flux_jy
 
 
 def halo_of(point: Source, field: Field, image: np.ndarray, finest: float) -> float:

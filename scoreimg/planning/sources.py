@@ -133,9 +133,9 @@ def _fitted(source: Source, rows: Visibilities, pixel_rad: float) -> Source:
     if source.fixed:
         source = replace(source, flux_jy=matched(source, rows)[0])
     elif source.point:
-        source = _newton(source, rows)
+        source = best_fit(source, rows)
     elif source.shape is None:
-        source = _shaped_if_better(_newton(source, rows), rows, pixel_rad)
+        source = _shaped_if_better(best_fit(source, rows), rows, pixel_rad)
     else:
         source = _retouched(source, rows, 1)
     model = source.visibilities(rows)
@@ -163,7 +163,8 @@ def _shaped_if_better(gaussian: Source, rows: Visibilities, pixel_rad: float) ->
     return shaped if misfit(shaped).inside < most else gaussian
 
 
-def _newton(source: Source, rows: Visibilities) -> Source:
+def best_fit(source: Source, rows: Visibilities) -> Source:
+    """By Newton's method, from `source`."""
     terms, model = slopes(rows), source.visibilities(rows)
     chi2 = replace(rows, vis=rows.vis - model).power
     for _ in range(_NEWTON_STEPS):

@@ -11,7 +11,7 @@ from scoreimg.posterior.sampler import DiffusionSampler
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.workers import Pulse, this_worker
 
-_SPACING = 2.4  # the step between levels, over the default
+_SPACING = 1.8  # the step between levels, over the default
 _SEED = 2**63  # beyond any user's
 
 

@@ -17,6 +17,8 @@ from scoreimg.priors.guide import Guide, measured_by_octave
 from scoreimg.priors.prior import Prior
 
 _FAINT = 0.02  # of the peak
+_MOST_NOISE = 7.0
+"""In σ. Where no sky fits the data the network must give way, or the tilt would run away."""
 
 
 class GuidedDenoiser:
@@ -43,6 +45,7 @@ class GuidedDenoiser:
         maps = torch.cat([self.earlier[0][1], (z - x)[:, None]], 1)
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
+        m = m.clamp(z - _MOST_NOISE * sigma, z + _MOST_NOISE * sigma)
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
         root = _freedom(m, sigma, routine.empty).sqrt()
@@ -59,6 +62,12 @@ def _freedom(estimate: Tensor, sigma: float, empty: float) -> Tensor:
     A step that took it as 1 everywhere would spend itself on sky that the network keeps dark.
     """
     faint = (_FAINT * estimate.amax((1, 2), keepdim=True)).clamp(1e-12, sigma / 2)
-    size, bright = estimate.shape[-1], F.pad(estimate.square() / 6, (2, 2, 2, 2))
-    bright = bright.unfold(1, size, 1).sum(1).unfold(1, size, 1).sum(1)  # over 5 × 5 pixels
-    return empty + (1 - empty) * bright / (bright + faint**2)
+    bright = 4 * _averaged(estimate.square(), 2)
+    # A sharp edge here would print itself on the tilt, and the network would take that for sky.
+    return empty + (1 - empty) * _averaged(bright / (bright + faint**2), 3)
+
+
+def _averaged(images: Tensor, reach: int) -> Tensor:
+    """Over so many pixels to each side. Several times faster than pooling, on a CPU."""
+    size, padded = images.shape[-1], F.pad(images, (reach,) * 4, "replicate")
+    return padded.unfold(1, size, 1).mean(1).unfold(1, size, 1).mean(1)

@@ -27,7 +27,7 @@ class Routine(NamedTuple):
     """How freely the estimate follows its input on empty sky, over that on the source."""
 
 
-REHEARSED = Routine(variance=0.04, empty=0.15)
+REHEARSED = Routine(variance=0.04, empty=0.2)
 """That of a new rehearsal."""
 
 

@@ -73,7 +73,8 @@ class UNet(nn.Module):
         context = x.new_zeros(len(x), _PASSED_UP, half, half)
         estimates = []
         for depth, maps in reversed(list(enumerate(pyramid))):
-            stage = self.coarse if maps.shape[-1] <= _COARSE else self.fine
+            # Only the fine stage is ever trained on an image's own pixels.
+            stage = self.coarse if depth and maps.shape[-1] <= _COARSE else self.fine
             here = guide and Guide(maps[:, 1:], guide.measured[depth : depth + _GUIDE_OCTAVES])
             estimate, features = stage(maps[:, :1], below, context, here)
             estimates.append(estimate * (sigma / 2**depth))

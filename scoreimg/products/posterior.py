@@ -189,7 +189,8 @@ class Posterior(Result):
             gains = replace(instrument.gains, values=self.gains.values.mean(1))
             instrument = replace(instrument, gains=gains)
         field = replace(self.plan.field, sources=tuple(each.source for each in self.sources))
-        image = self.mean * self.plan.primary_beam - painted(field, self.drawn.extras().mean(0))
+        points = painted(self.plan.field, self.drawn.extras().mean(0))
+        image = self.mean * self.plan.primary_beam - points
         model = instrument.predict(field, image, data)
         write_npz(scratch / "model_vis.npz", replace(data, vis=model))
         write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model))

@@ -58,17 +58,41 @@ class Observations(torch.utils.data.Dataset):
             rows, sky = _random_coverage(rng, size, hours=min(6, rng.lognormal(0.2, 0.8)))
             quadratic = of_many(skies, sky, rows, rng)
         spacing = float(np.clip(rng.lognormal(0.15, 0.4), 0.25, 2.5))
-        return Observed(skies, quadratic, spacing, int(rng.integers(2**62)))
+        seed = int(rng.integers(2**62))
+        if rng.random() < batches.options.miscalibrated and not quadratic.nuisance:
+            quadratic = replace(
+                quadratic, images=quadratic.images + _artefacts(skies, sky, rows, rng)
+            )
+        return Observed(skies, quadratic, spacing, seed)
 
 
 def of_many(skies: Tensor, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:
     empty = Quadratic.of([rows], sky)
     images = convolve(skies.double().expand(band_count(sky), -1, -1, -1), empty.spectra[:, None])
+    noise = np.array([thermal_noise(rows.weight, rng) for _ in skies])
+    return replace(empty, images=images + _by_band(noise, sky, rows))
+
+
+def _artefacts(skies: Tensor, sky: Sky, rows: Visibilities, rng: Generator) -> Tensor:
+    """What gains that nobody models add to b: up to a few times the noise, as in real tables.
+
+    A network that never met data which no sky fits would run away on them.
+    """
+    names, (first, second) = rows.stations
+    gains = rng.normal(size=(len(names), 2)) @ [rng.uniform(0.02, 0.1), 1j * rng.uniform(0.02, 0.2)]
+    errors = (gains[first] + gains[second].conj()) * predict(skies.numpy(), sky, rows.u, rows.v)
+    images = _by_band(errors, sky, rows)
+    sigmas = images.sum(0).std((1, 2), keepdim=True) / math.sqrt(rows.weight.sum())
+    return images * (rng.uniform(1, 6) / sigmas).clamp(max=1)
+
+
+def _by_band(values: np.ndarray, sky: Sky, rows: Visibilities) -> Tensor:
+    """The b of each (sky, row) of `values`."""
+    images = np.zeros((band_count(sky), len(values), sky.size, sky.size))
     for band, chosen in by_band(rows, sky):
         some = rows[chosen]
-        noise = np.array([some.weight * thermal_noise(some.weight, rng) for _ in skies])
-        images[band] += torch.from_numpy(back_project(noise, sky, some.u, some.v, 1e-8))
-    return replace(empty, images=images)
+        images[band] = back_project(some.weight * values[:, chosen], sky, some.u, some.v, 1e-8)
+    return torch.from_numpy(images)
 
 
 def with_gains(image: np.ndarray, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:

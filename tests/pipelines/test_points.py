@@ -63,13 +63,14 @@ def test_a_significant_point_is_found_unasked_and_leaves_no_hole(sigmas):
     assert not result.fit.disagreements
 
 
-@pytest.mark.parametrize("sky", ["empty", "thin ring", "barely resolved"])
+@pytest.mark.parametrize("sky", ["empty", "thin ring", "barely resolved", "a faint knot"])
 def test_what_is_no_point_is_not_listed_as_one(sky):
     vis = disk_and_point(0)
     signal = {
         "empty": 0,
         "thin ring": 0.03 * special.j0(2 * np.pi * np.hypot(vis.u, 0.6 * vis.v) * 400 * MAS),
         "barely resolved": gaussian_source(vis.u, vis.v, 0.02, 0, 0, 45),
+        "a faint knot": gaussian_source(vis.u, vis.v, 40 * NOISE, 100, 0, 22),
     }[sky]
     vis = with_noise(np.random.default_rng(1), vis.u, vis.v, signal + 0j * vis.u, NOISE)
     assert not scoreimg.inspect(vis, **GRID).field.sources

@@ -63,7 +63,8 @@ def test_five_faint_points_are_all_modelled():
         source(rows, x * NOISE, *place, dimmed=False) for x, *place in [(30, 0, 0), *points]
     )
     result = scoreimg.sample_posterior(observed(rows, signal), **QUICK)
-    assert result.plan.field.holds((0, 0)) and len(result.sources) == 4
+    assert result.plan.field.holds((0, 0)) and len(result.sources) == 5
+    assert_listed(result, 30 * NOISE, 0, 0)
     for sigmas, east, north in points:
         gain = 16 ** -((east**2 + north**2) / FWHM**2)
         error = assert_listed(result, sigmas * NOISE / gain, east, north, within=0.03)
@@ -87,7 +88,7 @@ def test_a_faint_target_keeps_the_image_from_a_bright_neighbour():
     rows = array()
     signal = source(rows, 6.5 * NOISE, 0.02, 0) + source(rows, 20e-3, -6, 2, 30)
     plan = scoreimg.inspect(observed(rows, signal), gains="off")
-    assert plan.field.holds((0, 0)) and len(plan.field.sources) == 1
+    assert plan.field.holds((0, 0)) and [x.point for x in plan.field.sources] == [False, True]
 
 
 def test_a_bright_source_beyond_the_beam_leaves_the_noise_as_it_is():

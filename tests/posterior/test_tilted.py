@@ -1,3 +1,4 @@
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -15,6 +16,7 @@ from scoreimg.priors.diffusion import Noise
 from scoreimg.priors.disks import visible_disk
 from scoreimg.priors.prior import GaussianPrior
 from scoreimg.priors.store import load_prior
+from tests.selfcal.arrays import coverage, observed, two_blobs
 from tests.truths import (
     MAS,
     annulus,
@@ -85,6 +87,16 @@ def test_the_default_samplers_spread_is_its_distance_from_known_skies():
     assert np.sqrt(missed / spread) == pytest.approx(1, abs=0.12)
 
 
+def test_every_sample_fits_deep_data_that_resolve_far_less_than_a_pixel():
+    rows = coverage(20, hours=0.5, executions=3)
+    vis = observed(rows, two_blobs(rows), np.random.default_rng(2))
+    quadratic = Quadratic.of([vis], Sky(48, 15 * MAS))
+    sampler = DiffusionSampler(quadratic, 3e-3, load_prior("general"), CPU)
+    samples = 3e-3 * draw(sampler, range(16), 48, 0, CPU)
+    assert quadratic.chi2(samples).max() < 1.05
+    assert samples.sum((1, 2)).numpy() == pytest.approx(0.3, rel=0.005)
+
+
 def test_a_sample_does_not_depend_on_its_batch(float32):
     quadratic = Quadratic.of([blob_observation()], Sky(32, 20 * MAS))
     sampler = DiffusionSampler(quadratic, 2e-3, load_prior("disks"), CPU, steps=16)
@@ -92,7 +104,9 @@ def test_a_sample_does_not_depend_on_its_batch(float32):
     assert (together[2] - alone[0]).std() < 0.02 * (together[2] - together[1]).std()
 
 
-@pytest.mark.parametrize("name", ["disks", "galaxies"])
+@pytest.mark.parametrize(
+    "name", ["general", Path(__file__).parents[1] / "stored/1/prior.safetensors"]
+)
 def test_a_level_never_waits_for_a_value_from_its_device(name):
     """Meta tensors hold no values, so asking for one raises, as does mixing in a CPU tensor."""
     quadratic = Quadratic.of([blob_observation()], Sky(32, 20 * MAS))

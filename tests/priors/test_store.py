@@ -153,7 +153,7 @@ def test_a_foreign_or_newer_file_is_refused(tmp_path, metadata, cause):
         load_prior(tmp_path / "prior.safetensors")
 
 
-@pytest.mark.parametrize("name", ["disks", "galaxies"])
+@pytest.mark.parametrize("name", ["general", "disks", "galaxies"])
 def test_shipped_priors_are_small_and_describe_themselves(name):
     path = Path(scoreimg.__file__).parent / f"priors/weights/{name}.safetensors"
     assert path.stat().st_size < 10e6
