@@ -148,11 +148,11 @@ def _resolved(point: Source, left: Visibilities) -> bool:
 
 
 def halo_of(point: Source, field: Field, image: np.ndarray, finest: float) -> float:
-    """The image's excess flux right around a point, which may be part of one resolved source."""
+    """The image's excess or lack of flux right around a point, which may belong to the point."""
     pixel = field.sky.pixel_at(*np.subtract(point.place, field.offset))
     radius = np.hypot(*(np.indices(image.shape) - pixel[:, None, None])) / finest
     background = np.median(image[(radius > 2) & (radius < 3.5)])
-    return max(0.0, float(np.sum(image[radius <= 2] - background)))
+    return abs(float(np.sum(image[radius <= 2] - background)))
 
 
 def finest_detail(field: Field, rows: Visibilities) -> float:

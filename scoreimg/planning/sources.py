@@ -22,6 +22,7 @@ _SIZES, _RETOUCHES = (32, 256), 4
 _UNEXPLAINED, _NOISE_SIGMAS = 0.15, 5.0
 _OUTSHINES, _FEWEST_ROWS = 0.6, 20  # of the power of the longest baselines; and their number
 _CORE_SIGMAS = 100.0  # Fainter points do not hinder planning, and are found after it.
+_CORE_WITH_WINGS = 1.25  # A Gaussian that holds so much more flux is a resolved source.
 _SURROUNDINGS = 6  # times a source's radius
 
 
@@ -100,7 +101,10 @@ def core_in(area: Box, rows: Visibilities, pixel_rad: float) -> Source | None:
         return None
     core = _fitted(Source((east, north), float(dirty.max()), point=True), long, pixel_rad)
     outshines = less(long, [core]).power < (1 - _OUTSHINES) * long.power
-    return core if outshines and matched(core, long)[1] > _CORE_SIGMAS else None
+    if not outshines or matched(core, long)[1] < _CORE_SIGMAS:
+        return None
+    gaussian = best_fit(replace(core, point=False), long)
+    return core if gaussian.flux_jy < _CORE_WITH_WINGS * core.flux_jy else None
 
 
 def _longest(rows: Visibilities) -> Visibilities:

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scoreimg.posterior.prolates import analysed, prolates, synthesised
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import CG_RTOL, Tilt
 from scoreimg.priors.guide import Guide, measured_by_octave
@@ -26,8 +27,11 @@ class GuidedDenoiser:
 
     def __init__(self, prior: Prior, systems: Systems) -> None:
         self.prior, self.systems = prior, systems
-        # The deeper the data, the more of H's small eigenvalues count.
+        # The deeper the data, the more of H's small eigenvalues count; the sparser, the worse the
+        # preconditioner.
         self.cg_steps = max(2, round(math.log10(systems.largest)) - 4)
+        self.cg_steps += max(0, round(math.log10(systems.size**2 / systems.count)))
+        self.widest = prolates(systems.size, 3)[:4].to(systems.images)
         self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
         self.earlier: deque[tuple[float, Tensor]] = deque()
 
@@ -41,7 +45,7 @@ class GuidedDenoiser:
         z, m, root, former_sigma = self.last
         tilt = Tilt(self.systems, routine, x, sigma)
         z = torch.lerp(m, z, sigma / former_sigma)
-        z = z + tilt.system.solve_within(root, tilt.residual(z, m), self.cg_steps, CG_RTOL) / root
+        z = z + self._step(tilt, tilt.residual(z, m), root)
         maps = torch.cat([self.earlier[0][1], (z - x)[:, None]], 1)
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
@@ -54,6 +58,17 @@ class GuidedDenoiser:
         self.last = z, m, root, sigma
         self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
         return m + corrected
+
+    def _step(self, tilt: Tilt, residual: Tensor, root: Tensor) -> Tensor:
+        """Newton's, for a Jacobian of root². On the widest scales it is 1, since any sky may hide a
+        haze; a longer step there would erase that, and with it the total flux's error.
+        """
+        step = tilt.system.solve_within(root, residual, self.cg_steps, CG_RTOL) / root
+        if self.prior.routine.empty == 1:
+            return step
+        return step + synthesised(
+            analysed(tilt.system.guess(residual) - step, self.widest), self.widest
+        )
 
 
 def _freedom(estimate: Tensor, sigma: float, empty: float) -> Tensor:

@@ -102,7 +102,7 @@ class Systems:
         dtype: torch.dtype = torch.float32,
         flux: float = 1.0,
     ) -> None:
-        self.size = quadratic.size
+        self.size, self.count = quadratic.size, quadratic.count
         modes, eigenvalues, on_modes, circulants = _decomposed(quadratic)
         # Taken before the cast, since b is tiny on the modes that are barely measured.
         low_b = flux * modes.coefficients(quadratic.images[0])

@@ -84,7 +84,7 @@ def test_a_bright_core_is_calibrated_on_and_its_faint_neighbour_is_imaged():
     log = np.log(gains[first] * gains[second].conj())
     signal = core + predict(made.truth, made.sky, vis.u, vis.v)
     vis = replace(vis, vis=vis.vis + core + signal * np.expm1(log))
-    result, scale = scoreimg.sample_posterior(vis, samples=4), np.exp(log.real.mean())
+    result, scale = scoreimg.sample_posterior(vis, samples=12), np.exp(log.real.mean())
     (found,) = result.sources
     assert not result.fit.disagreements
     assert found.flux_jy["mean"] == pytest.approx(scale, abs=4 * found.error_jy)

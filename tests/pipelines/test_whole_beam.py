@@ -175,14 +175,12 @@ def test_smearing_is_allowed_for_in_the_image_and_beside_it():
             signal += (source(at, 20e-3, 9, -7, 25) + source(at, 2e-3, -10, -3)) / 25
     rows = with_depth(fine[ticks[2:-4:25].ravel()], NOISE)
     rows = observed(replace(rows, target=Target("", 250.0, -30.0), telescope="ALMA"), signal)
-    told, untold = (
-        scoreimg.sample_posterior(replace(rows, resolutions=resolutions), **QUICK)
-        for resolutions in ({0: Resolution(500e6, 30)}, {})
-    )
+    told = scoreimg.sample_posterior(replace(rows, resolutions={0: Resolution(500e6, 30)}), **QUICK)
     long = rows[rows.baseline > 1.5e6]
-    truth = np.abs(source(long, 20e-3, 0, 0, 25)).mean()
-    kept = [np.abs(predict(x.mean, x.sky, long.u, long.v)).mean() / truth for x in (told, untold)]
-    assert kept[0] == pytest.approx(1, abs=0.02) and kept[1] < 0.95
+    truth = source(long, 20e-3, 9, -7, 25)
+    assert (long.vis * truth.conj() / np.abs(truth)).real.mean() < 0.95 * np.abs(truth).mean()
+    kept = np.abs(predict(told.mean * told.plan.primary_beam, told.sky, long.u, long.v))
+    assert kept.mean() == pytest.approx(np.abs(truth).mean(), rel=0.02)
     assert assert_listed(told, 2e-3, -10, -3) < 0.05 * 2e-3
 
 
