@@ -30,7 +30,10 @@ class GuidedDenoiser:
         # The deeper the data, the more of H's small eigenvalues count; the sparser, the worse the
         # preconditioner.
         self.cg_steps = max(2, round(math.log10(systems.largest)) - 4)
-        self.cg_steps += max(0, round(math.log10(systems.size**2 / systems.count)))
+        self.cg_steps += max(0, round(2 * math.log10(systems.size**2 / systems.count)))
+        self.cg_rtol = CG_RTOL ** (self.cg_steps / 2)
+        # A handful of data cannot say where the sky is empty.
+        self.empty = prior.routine.empty if systems.count > systems.size else 1.0
         self.widest = prolates(systems.size, 3)[:4].to(systems.images)
         self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
         self.earlier: deque[tuple[float, Tensor]] = deque()
@@ -52,9 +55,9 @@ class GuidedDenoiser:
         m = m.clamp(z - _MOST_NOISE * sigma, z + _MOST_NOISE * sigma)
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
-        root = _freedom(m, sigma, routine.empty).sqrt()
+        root = _freedom(m, sigma, self.empty).sqrt()
         pull = system.s * (system.b - system.hessian(m))
-        corrected = root * system.solve_within(root, pull, self.cg_steps, CG_RTOL)
+        corrected = root * system.solve_within(root, pull, self.cg_steps, self.cg_rtol)
         self.last = z, m, root, sigma
         self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
         return m + corrected
@@ -63,8 +66,8 @@ class GuidedDenoiser:
         """Newton's, for a Jacobian of root². On the widest scales it is 1, since any sky may hide a
         haze; a longer step there would erase that, and with it the total flux's error.
         """
-        step = tilt.system.solve_within(root, residual, self.cg_steps, CG_RTOL) / root
-        if self.prior.routine.empty == 1:
+        step = tilt.system.solve_within(root, residual, self.cg_steps, self.cg_rtol) / root
+        if self.empty == 1:
             return step
         return step + synthesised(
             analysed(tilt.system.guess(residual) - step, self.widest), self.widest

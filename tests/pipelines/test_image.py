@@ -103,9 +103,6 @@ def test_a_placeholder_in_one_row_is_refused_by_name(column, named):
         scoreimg.inspect(vis)
 
 
-@pytest.mark.xfail(
-    strict=True, reason="1.11: the general prior leaves more of its gains' artefacts unfitted"
-)
 def test_hd142527_predicts_held_out_visibilities(real_data):
     """Each fifth in turn: the χ² of any one of them scatters by 0.03."""
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
