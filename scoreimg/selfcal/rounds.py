@@ -50,6 +50,8 @@ _WORTH_REPLANNING = 0.005  # the rms change of the log gains
 _NEGLECTED_CHI2 = 10.0
 _SETTLED_NOISE, _SETTLED_WIDTH = 0.97, 1.25  # the least and the most that a round may scale them by
 _TAU = 0.1  # of the peak: how free the sky is taken to be, in choosing the modes
+_LEAST_FREEDOM = 10.0
+"""Of τ²H. Faint emission is smooth, and far freer on short baselines than its peak suggests."""
 
 
 class SelfCalibration:
@@ -121,7 +123,8 @@ class SelfCalibration:
         """With the gains free about their present values. `rows` are the quadratic's, condensed."""
         field, (own, model) = self.field, self._about_the_image()
         # In units of the peak, which float32 can hold.
-        system = Systems(quadratic, torch.device("cpu"), flux=peak_jy).at(_TAU**2, math.inf)
+        systems = Systems(quadratic, torch.device("cpu"), flux=peak_jy)
+        system = systems.at(max(_TAU**2, _LEAST_FREEDOM / systems.largest), math.inf)
         own = replace(own, weight=own.weight * peak_jy**2)
         self.search.step(own, model / peak_jy, field.sky, system)
         model = Instrument().ideal(self._drafted_on, self.drafts.mean(0), rows) * self._taken(rows)

@@ -96,7 +96,6 @@ def test_a_bright_core_is_calibrated_on(core_on_a_disk):
     assert found.flux_jy["mean"] == pytest.approx(scale, abs=4 * found.error_jy)
 
 
-@pytest.mark.xfail(reason="the gains take 10% to 20% of it; see the limits in docs/gains.md")
 def test_a_faint_disk_under_a_bright_core_keeps_its_flux(core_on_a_disk):
     result, scale = core_on_a_disk
     assert result.flux_jy.mean() == pytest.approx(1.005 * scale, abs=4.5 * result.flux_jy.std())
