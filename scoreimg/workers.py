@@ -139,6 +139,16 @@ def joined() -> Iterator[Worker]:
         _JOINED.reset(token)
 
 
+@contextmanager
+def alone() -> Iterator[None]:
+    """Each process does all of the block's work, and gets its results."""
+    token = _JOINED.set(Worker(this_worker().device))
+    try:
+        yield
+    finally:
+        _JOINED.reset(token)
+
+
 def _connect() -> None:
     """Once in a process's life: a second group would find the first one's addresses."""
     if on_gpus := torch.cuda.is_available():

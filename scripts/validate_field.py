@@ -17,7 +17,8 @@ from scoreimg.instrument.noise import thermal_noise
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.priors.disks import visible_disk
 from scoreimg.sky import ARCSEC, Sky
-from scoreimg.visibilities.table import Resolution, Target, Visibilities
+from scoreimg.visibilities.table import Resolution, Visibilities
+from scoreimg.visibilities.target import Target
 from scoreimg.visibilities.transform import predict
 
 WAVELENGTH_M, DISH_M, NOISE_JY = 1.25e-3, 12.0, 20e-6

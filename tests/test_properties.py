@@ -11,9 +11,9 @@ from scipy import ndimage
 
 import scoreimg
 from scoreimg import Sky, Visibilities
-from scoreimg.products.fits import image_hdu, read_samples, write_cube
+from scoreimg.products.fits import image_hdu, read_samples, write_stack
 from scoreimg.visibilities.npz import write_npz
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 from tests.truths import MAS, blob_observation
 
 VIS = blob_observation(count=1000, sigma_mas=30)
@@ -79,7 +79,7 @@ def test_visibilities_read_back(tmp_path_factory, columns, weight):
 )
 def test_samples_read_back_in_their_place(tmp_path_factory, samples, pixel_mas, ra, dec):
     path, sky = tmp_path_factory.mktemp("cube") / "a.fits", Sky(4, pixel_mas * MAS, ra, dec)
-    write_cube(path, image_hdu(samples[0], sky, Target()).header, 3, [samples[:2], samples[2:]])
+    write_stack(path, image_hdu(samples[0], sky, Target()).header, [3], [samples[:2], samples[2:]])
     stored = read_samples(path)
     np.testing.assert_array_equal(stored.samples, samples)
     assert stored.sky.pixel_rad == pytest.approx(sky.pixel_rad, rel=1e-9, abs=0)

@@ -167,7 +167,7 @@ def check_fit(
     bins = np.array_split(np.argsort(baseline), min(_BINS, len(rows)))
     rows = noise.weighed(replace(rows, weight=rows.weight * trust))
     residual = quadratic.dirty_image(torch.from_numpy(mean)).numpy()
-    white = residual * quadratic.total_weight**0.5
+    white = residual * quadratic.total_weight / quadratic.diagonal.sqrt().numpy()
     found = patterns(replace(rows, vis=rows.vis - model), model, observation.schedule)
     if "antenna" not in found:
         remedy = "To have them modelled, give a file that names antennas and times."

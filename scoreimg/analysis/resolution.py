@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import fft, ndimage
 
-from scoreimg.posterior.quadratic import convolve
+from scoreimg.posterior.blur import convolve
 
 _MAIN_LOBE = 0.35  # of the peak, as CASA fits it
 

@@ -18,17 +18,20 @@ def sample_posterior(
     **options: Any,
 ) -> None:
     """Draw posterior images of the sky. Repeat the command to resume a stopped run."""
+    from scoreimg.pipelines.cube import continuum_checkpoint
+    from scoreimg.products.cube import Cube
     from scoreimg.products.posterior import Posterior
     from scoreimg.runtime.folder import holding
 
     checkpoint, earlier = out / "samples.checkpoint", out if extend else None
-    with holding(out, Posterior, overwrite or extend, vis):
+    with holding(out, Cube if options.get("cube") else Posterior, overwrite or extend, vis):
         result = scoreimg.sample_posterior(
             vis, checkpoint=checkpoint, extend=earlier, overwrite=overwrite, **options
         )
         result.save(out, overwrite or extend)
         del result  # Windows cannot delete a file that is mapped.
         checkpoint.unlink()
+        continuum_checkpoint(checkpoint).unlink(missing_ok=True)
         typer.echo(f"Open {out / 'report.html'}")
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from scoreimg.instrument.smearing import response
 from scoreimg.instrument.source import Source
 from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Target, Visibilities, fringe, rows_over
+from scoreimg.visibilities.table import Visibilities, fringe, rows_over
+from scoreimg.visibilities.target import Target
 
 EXACT_CYCLES = 0.01
 """A cell across the field: its edge errs by 1e-4 of the signal and 1% of the noise."""
@@ -48,7 +49,7 @@ class Field:
 
     def response(self, rows: Visibilities) -> np.ndarray | float:
         """What smearing and the sky's curvature make of the image's transform."""
-        return response(rows, *self.offset)
+        return 1.0 if rows.in_mosaic else response(rows, *self.offset)
 
     def about_phase_centre(self, rows: Visibilities) -> Visibilities:
         """Rows that measure the image's transform, in the form that sources are fitted to."""

@@ -6,14 +6,16 @@ The image is the sky as the dishes see it, which keeps the noise flat across the
 """
 
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy import ndimage
 
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.gains import Gains
 from scoreimg.instrument.noise import NoiseModel
 from scoreimg.visibilities.table import Visibilities, rows_over
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Instrument:
     def ideal(self, field: Field, images: np.ndarray, rows: Visibilities) -> np.ndarray:
         """What perfect antennas would store in `rows`, for one image or a stack of them."""
         return self.coupling(field, rows) * (
-            predict(images, field.sky, rows.u, rows.v) + field.outside(rows)
+            observed(images, field.sky, rows) + field.outside(rows)
         )
 
     def coupling(self, field: Field, rows: Visibilities) -> np.ndarray | float:
@@ -68,3 +70,21 @@ class Instrument:
         if not self.spectral_index or rows.frequency_hz is None or self.frequency_hz is None:
             return 1.0
         return (rows.frequency_hz / self.frequency_hz) ** self.spectral_index
+
+
+class Model(NamedTuple):
+    instrument: Instrument
+    field: Field
+    image: np.ndarray
+    """As the dishes see it, without the field's sources."""
+
+    def on(self, other: Field) -> np.ndarray:
+        """Roughly, the image and the sources on another grid."""
+        sky, sources = self.field.sky, self.field.sources
+        pixels = np.stack(np.meshgrid(sky.east_rad, sky.north_rad), -1).reshape(-1, 2)
+        places = np.vstack([pixels + self.field.offset, *(x.centroid for x in sources)])
+        fluxes = np.r_[self.image.ravel(), [x.flux_jy for x in sources]].clip(0)
+        edges = np.arange(other.sky.size + 1) - 0.5
+        rows, columns = other.sky.pixel_at(*(places - other.offset).T)
+        image = np.histogram2d(rows, columns, [edges] * 2, weights=fluxes)[0]
+        return ndimage.gaussian_filter(image, 0.6 * max(1, sky.pixel_rad / other.sky.pixel_rad))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy import ndimage
+from scipy.sparse.csgraph import connected_components
 
 from scoreimg.visibilities.table import DAY_S, Visibilities
 
@@ -18,6 +20,8 @@ _MOST_INTERVALS, _MOST_SPECTRA = 512, 300_000  # what the gain solver takes in s
 class Schedule:
     observations: np.ndarray
     """The numbers of those that were seen."""
+    origins: np.ndarray
+    """Of each one's clock."""
     edges: np.ndarray
     """Between the intervals, on the clock."""
     scan: np.ndarray
@@ -33,7 +37,8 @@ class Schedule:
     def of(cls, rows: Visibilities) -> Self:
         """One interval for each integration, or for as few of them as the solver can take."""
         observations = np.unique(rows.observation)
-        clock = _clock(rows, observations)
+        origins = _DAYS_APART * _runs_of(rows, observations)
+        clock = _clock(rows, observations, origins)
         ticks, first = np.unique(clock, return_index=True)
         integration, spectra = _cadence(rows, clock)
         gaps = np.diff(ticks, prepend=-np.inf)
@@ -48,6 +53,7 @@ class Schedule:
         steps = np.diff(ticks[starts])[np.diff(track) == 0]
         return cls(
             observations,
+            origins,
             (ticks[starts[1:]] + ticks[starts[1:] - 1]) / 2,
             np.cumsum(place % _INTERVALS_A_SCAN == 0) - 1,
             np.cumsum(new_execution)[starts] - 1,
@@ -62,12 +68,31 @@ class Schedule:
 
     def intervals(self, rows: Visibilities) -> np.ndarray:
         """Each row's, or the nearest."""
-        return np.searchsorted(self.edges, _clock(rows, self.observations))
+        return np.searchsorted(self.edges, _clock(rows, self.observations, self.origins))
 
 
-def _clock(rows: Visibilities, observations: np.ndarray) -> np.ndarray:
-    """Days, with each observation's set far apart from the others'."""
-    start = _DAYS_APART * np.searchsorted(observations, rows.observation)
+def _runs_of(rows: Visibilities, observations: np.ndarray) -> np.ndarray:
+    """A number for each. A mosaic that was split by field has observations that are one run: they
+    share antennas and overlap in time.
+    """
+    names, stations = rows.stations
+    if not (rows.in_mosaic and len(names) and rows.time_mjd is not None):
+        return np.arange(len(observations))
+    place, used = (
+        np.searchsorted(observations, rows.observation),
+        np.zeros((len(observations), len(names) + 1), bool),
+    )
+    used[place, stations] = True
+    first, last = (
+        f(rows.time_mjd, place, np.arange(len(used))) for f in (ndimage.minimum, ndimage.maximum)
+    )
+    overlap = np.less.outer(first, last)
+    return connected_components(overlap & overlap.T & (used[:, :-1] @ used[:, :-1].T))[1]
+
+
+def _clock(rows: Visibilities, observations: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """Days, with each run's set far apart from the others'."""
+    start = origins[np.searchsorted(observations[:-1], rows.observation)]
     return start if rows.time_mjd is None else start + np.nan_to_num(rows.time_mjd)
 
 

@@ -7,6 +7,7 @@ from numpy.random import Generator
 from scipy import ndimage, signal
 
 from scoreimg.errors import ScoreimgError
+from scoreimg.instrument.beam import PrimaryBeam
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
 from scoreimg.instrument.noise import thermal_noise
@@ -27,9 +28,29 @@ def simulated(
     coverage: Visibilities,
     rng: Generator,
     faults: FaultOptions = _NO_FAULTS,
+    spectral_index: float = 0.0,
 ) -> Visibilities:
     """The weights of `coverage` are the true ones of any sum over its rows."""
-    vis = Instrument().predict(Field(sky, coverage.target), image, coverage)
+    return corrupted(ideal(image, sky, coverage, spectral_index), coverage, rng, faults)
+
+
+def ideal(image: np.ndarray, sky: Sky, coverage: Visibilities, index: float = 0.0) -> np.ndarray:
+    beam, instrument = beam_of(coverage), Instrument(coverage.mean_frequency_hz, index)
+    seen = image * beam.gain(sky.east_rad, sky.north_rad[:, None])
+    return instrument.predict(Field(sky, coverage.target), seen, beam.labelled(coverage))
+
+
+def beam_of(coverage: Visibilities) -> PrimaryBeam:
+    """Only a mosaic, or an array of mixed dishes, is given primary beams."""
+    if coverage.pointings_deg is None:
+        return PrimaryBeam()
+    return PrimaryBeam.of(coverage, coverage.mean_frequency_hz)
+
+
+def corrupted(
+    vis: np.ndarray, coverage: Visibilities, rng: Generator, faults: FaultOptions
+) -> Visibilities:
+    """The sky's visibilities, as the antennas would store them."""
     vis *= np.exp(_log_gains(coverage, faults, rng))
     claimed, count = coverage.weight.copy(), faults.channels
     if faults.hanning:

@@ -4,14 +4,17 @@ import numpy as np
 
 from scoreimg.visibilities.table import Visibilities, fringe
 
+Offset = np.ndarray | float
+"""From the phase centre that the correlator used: for all rows, or for each."""
+
 _EARTH_RAD_S = 7.292115e-5
 TOLERATED_LOSS = 0.02
 _LEAST = 0.01  # Data are divided by the share that is kept.
 
 
-def response(rows: Visibilities, east: float, north: float) -> np.ndarray | float:
-    """What multiplies a point's visibilities, beyond its flat sky's fringe."""
-    if not (east or north):
+def response(rows: Visibilities, east: Offset, north: Offset) -> np.ndarray | float:
+    """What multiplies a point's visibilities, beyond its flat sky's fringe and the beam."""
+    if not (np.any(east) or np.any(north)):
         return 1.0
     kept = _unsmeared(rows, east, north)
     if rows.w is None:
@@ -27,7 +30,7 @@ def loss_across(rows: Visibilities, centre: tuple[float, float], half_width: flo
     return float(np.abs(np.divide(seen, own) - 1).max())
 
 
-def _unsmeared(rows: Visibilities, east: float, north: float) -> np.ndarray | float:
+def _unsmeared(rows: Visibilities, east: Offset, north: Offset) -> np.ndarray | float:
     """The mean of its fringe across each row's channel and integration, over that at the middle."""
     if not np.any(list(rows.resolutions.values())):
         return 1.0

@@ -52,7 +52,12 @@ class Source:
         """The visibilities of its Gaussian, for a flux of 1."""
         east, north = np.subtract(self.place, about)
         blur = np.exp(-2 * np.pi**2 * self.variance * (rows.u**2 + rows.v**2))
-        return blur * fringe(rows.u * east + rows.v * north) * response(rows, *self.place)
+        place = np.array(self.place)
+        if beams := rows.beams:
+            blur *= beams.relative(*self.place)[rows.term]
+            if beams.is_mosaic:  # Each pointing had its own phase centre.
+                place = (place - beams.pointings)[rows.term].T
+        return blur * fringe(rows.u * east + rows.v * north) * response(rows, *place)
 
     def changed(self, by: np.ndarray) -> Self:
         """By amounts of `slopes`."""

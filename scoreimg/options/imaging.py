@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, model_validator
 
-from scoreimg.options.base import Angle, Flux, Offset, Options, Seed
-from scoreimg.options.reading import ReadingOptions
+from scoreimg.options.base import Angle, Flux, Offset, Options, Seed, in_unit
+from scoreimg.options.reading import Frequency, ReadingOptions, Text
 
 DEFAULT_PRIOR = "general"
 WIDEST_PIXEL_RAD = 3e-4
@@ -20,10 +20,10 @@ def _narrow(pixel_rad: float) -> float:
     return pixel_rad
 
 
-def _pair(example: str) -> BeforeValidator:
+def _parts(example: str, count: int = 2) -> BeforeValidator:
     def split(value: Any) -> Any:
         pair = value.split(",") if isinstance(value, str) else value
-        if not hasattr(pair, "__len__") or getattr(pair, "isscalar", False) or len(pair) != 2:
+        if not hasattr(pair, "__len__") or getattr(pair, "isscalar", False) or len(pair) != count:
             raise ValueError(f"needs {example}")
         return tuple(pair)
 
@@ -34,12 +34,22 @@ def _distinct(places: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(places))
 
 
-Measured = Annotated[tuple[Flux, Flux], _pair("a flux and its error, such as 300mJy,20mJy")]
-Place = Annotated[tuple[Offset, Offset], _pair("East and North, such as 0.3arcsec,-50mas")]
+Measured = Annotated[tuple[Flux, Flux], _parts("a flux and its error, such as 300mJy,20mJy")]
+Place = Annotated[tuple[Offset, Offset], _parts("East and North, such as 0.3arcsec,-50mas")]
 Places = Annotated[
     tuple[Place, ...],
     BeforeValidator(lambda value: [value] if isinstance(value, str) else value),
     AfterValidator(_distinct),
+]
+Speed = Annotated[
+    float,
+    Field(gt=-2e5, lt=2e5),
+    in_unit("km/s", "-5km/s"),
+    PlainSerializer(lambda kms: f"{kms:.12g} km/s"),
+]
+Velocities = Annotated[
+    tuple[Speed, Speed, Annotated[int, Field(ge=1, le=10_000)]],
+    _parts("a start, a width and a count, such as -5km/s,0.5km/s,40", 3),
 ]
 Pixel = Annotated[Angle, AfterValidator(_narrow)]
 GainMode = Annotated[
@@ -49,7 +59,9 @@ GainMode = Annotated[
 
 
 class SamplingOptions(Options):
-    samples: int = Field(32, ge=2, le=100_000, description="Number of posterior samples.")
+    samples: int = Field(
+        32, ge=2, le=100_000, description="Number of posterior samples; 8 for a cube."
+    )
     prior: str | Path = Field(
         DEFAULT_PRIOR,
         description="general, disks, galaxies, a trained file or a score_models folder.",
@@ -72,7 +84,9 @@ class PlanOptions(ReadingOptions):
     flux_scale: Flux | None = Field(
         None, description="Rough flux of the brightest pixel, such as 2mJy. Default: from the data."
     )
-    spectral_index: float = Field(0, ge=-10, le=10, description="α, for brightness ∝ ν^α.")
+    spectral_index: float | None = Field(
+        None, ge=-10, le=10, description="α, for brightness ∝ ν^α. Default: fitted."
+    )
     gains: GainMode = "auto"
     east: Offset | None = Field(
         None, description="The image's centre, from the phase centre. Default: from the data."
@@ -94,7 +108,20 @@ class PlanOptions(ReadingOptions):
         return self.east or 0.0, self.north or 0.0
 
 
-class ImagingOptions(PlanOptions, SamplingOptions):
+class CubeOptions(Options):
+    cube: bool = Field(False, description="Image a line, channel by channel, and its continuum.")
+    rest_frequency: Frequency | None = Field(
+        None, description="Of the line, such as 230.538GHz. Default: the file's, of its strongest."
+    )
+    velocities: Velocities | None = Field(
+        None, description="START,WIDTH,COUNT, such as -5km/s,0.5km/s,40. Default: the data's own."
+    )
+    line_free: Text | None = Field(
+        None, description="Such as -20~-5km/s,9~20km/s or, as --spw, 0:4~6;50~59. Default: found."
+    )
+
+
+class ImagingOptions(PlanOptions, SamplingOptions, CubeOptions):
     save_visibilities: bool = Field(
         False, description="Also write model and residual visibilities."
     )
@@ -103,6 +130,14 @@ class ImagingOptions(PlanOptions, SamplingOptions):
     def _paper_has_neither(self) -> Self:
         if self.method == "paper" and (self.point or self.total_flux):
             raise ValueError("--method paper takes neither --point nor --total-flux")
+        return self
+
+    @model_validator(mode="after")
+    def _suits_a_cube(self) -> Self:
+        if not self.cube and (self.rest_frequency or self.velocities or self.line_free):
+            raise ValueError("--rest-frequency, --velocities and --line-free need --cube")
+        if self.cube and (self.method == "paper" or self.save_visibilities):
+            raise ValueError("--cube takes neither --method paper nor --save-visibilities")
         return self
 
 

@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 
 from scoreimg.options.base import Angle, Flux, Options, Seed
 from scoreimg.options.imaging import GainMode, Pixel, SamplingOptions, Size
-from scoreimg.options.reading import Length, ReadingOptions
+from scoreimg.options.reading import Frequency, Length, ReadingOptions
 
 
 class FaultOptions(Options):
@@ -54,13 +54,23 @@ class FaultOptions(Options):
 class ArrayOptions(ReadingOptions, FaultOptions):
     like: Path | None = Field(None, description="Visibility file whose coverage to copy.")
     array: Path | None = Field(None, description="CASA array configuration. Default: ALMA-like.")
-    longest_baseline: Length = Field(5000.0, description="Of the default array, such as 5km.")
+    longest_baseline: Length = Field(
+        5000.0, description="Of the default array, such as 5km. A mosaic's is 160m."
+    )
     wavelength: Length = Field(1.25e-3, description="Such as 1.25mm.")
     declination: float = Field(-30, ge=-90, le=45, description="In degrees.")
     hours: float = Field(2, gt=0, le=12, description="Length of the track.")
     noise: Flux | None = Field(
         None, description="Point-source noise. Default: that of --like, or else 20uJy."
     )
+    pointings: int = Field(1, ge=1, le=150, description="Of a mosaic, with ALMA's primary beams.")
+    aca: bool = Field(False, description="Add ALMA's 7 m array.")
+    bandwidth: Frequency | None = Field(None, description="That the channels span, such as 16GHz.")
+    spectral_index: float = Field(0, ge=-10, le=10, description="α, for brightness ∝ ν^α.")
+
+    @property
+    def has_beams(self) -> bool:
+        return self.pointings > 1 or self.aca
 
     @model_validator(mode="after")
     def _one_coverage(self) -> Self:
@@ -71,6 +81,12 @@ class ArrayOptions(ReadingOptions, FaultOptions):
             raise ValueError(f"--{option} says how to read the file of --like, which is not given")
         if self.like and (self.executions > 1 or self.channels > 1):
             raise ValueError("--like has its own executions and channels")
+        if self.like and (self.has_beams or self.bandwidth):
+            raise ValueError("--like has its own pointing and frequencies")
+        if self.bandwidth and not (self.channels > 1 and self.bandwidth * self.wavelength < 3e8):
+            raise ValueError(
+                "--bandwidth needs several --channels, and must be under the frequency"
+            )
         if self.hanning and self.channels == 1:
             raise ValueError("--hanning needs several --channels")
         if (self.scale_error or self.offset_error) and self.executions == 1 and not self.like:
@@ -85,7 +101,19 @@ class SimulationOptions(ArrayOptions):
         None, description="Pixel, such as 9mas. Default: the image's, or to suit the array."
     )
     flux: Flux | None = Field(None, description="Total flux. Default: the image's, or 100mJy.")
+    cube: bool = Field(
+        False, description="Add a rotating source's line; --flux and --noise are then a channel's."
+    )
+    continuum: Flux | None = Field(None, description="Of the disk under a cube's line.")
     seed: Seed = 0
+
+    @model_validator(mode="after")
+    def _suits_a_cube(self) -> Self:
+        if self.cube and (self.like or self.image or self.channels < 4):
+            raise ValueError("--cube needs 4 or more --channels, and takes no --like or --image")
+        if self.continuum and not self.cube:
+            raise ValueError("--continuum needs --cube")
+        return self
 
 
 class CoverageOptions(ArrayOptions, SamplingOptions):

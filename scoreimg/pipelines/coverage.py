@@ -11,14 +11,13 @@ from numpy.random import Generator
 
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
 from scoreimg.instrument.field import Field
-from scoreimg.instrument.simulation import simulated
+from scoreimg.instrument.simulation import beam_of, simulated
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.options.simulation import CoverageOptions, FaultOptions
-from scoreimg.pipelines.image import make_sampler
+from scoreimg.pipelines.continuum import make_sampler
 from scoreimg.pipelines.plan import pose
-from scoreimg.pipelines.simulate import coverage_of
+from scoreimg.pipelines.simulate import coverage_of, pixel_for
 from scoreimg.pipelines.stored_runs import under_its_prior
-from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.quadratic import Quadratic
@@ -71,13 +70,15 @@ def _tested(
     record = np.dtype([*trial_fields(settings.samples), ("chi2", "<f8"), ("error", "<f8")])
 
     planning = PlanOptions.of(gains=settings.gains if settings.method == "tilted" else "off")
+    planned = settings.faults or settings.has_beams or settings.spectral_index
+    gain = beam_of(vis).gain(sky.east_rad, sky.north_rad[:, None])
 
     def trial(indices: range, advance: Advance) -> np.ndarray:
         rng = np.random.default_rng([settings.seed, indices.start])
         truth, other = peak * draw_sky(rng), peak * draw_sky(rng)
-        data = simulated(truth, sky, vis, rng, settings)
-        if settings.faults:
-            problem = pose(Observation(data, planning), planning, prior, Field(sky))
+        data = simulated(truth, sky, vis, rng, settings, settings.spectral_index)
+        if planned:
+            problem = pose(Observation(data, planning), planning, prior, Field(sky, vis.target))
             quadratic, rows = problem.quadratic, problem.rows()
         else:
             quadratic, rows = Quadratic.of([data], sky), iter([data])
@@ -86,8 +87,9 @@ def _tested(
         seed = int(rng.integers(2**62))
         samples = scale * draw(sampler, range(settings.samples), sky.size, seed, device, advance)
         chi2, images = float(quadratic.chi2(samples).mean()), samples.numpy()
-        if settings.faults:
+        if planned:
             images = problem.finished(images, seed, range(settings.samples)).images
+        truth, other = gain * truth, gain * other
         quantities = measure(truth, images, estimate, other, rng).values()
         error = np.linalg.norm(images.mean(0) - truth) / np.linalg.norm(truth)
         return np.array([(*quantities, chi2, error)], record)
@@ -100,7 +102,7 @@ def _tested(
     with this_worker().opening_a_run():
         journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
     complete(journal, trial, 1, "Trials")
-    trials, noise_jy = journal.whole(), vis.weight.sum() ** -0.5
+    trials, noise_jy = journal.whole(), _noise_jy(vis)
     run = {
         "median_chi2": float(np.median(trials["chi2"])),
         "worst_chi2": float(trials["chi2"].max()),
@@ -116,13 +118,19 @@ def _tested(
     return result
 
 
+def _noise_jy(vis: Visibilities) -> float:
+    beams = beam_of(vis).beams
+    return (vis.weight.sum() * (beams.depth if beams else 1)) ** -0.5
+
+
 def _observation(
     vis: Visibilities, settings: CoverageOptions, prior: LearnedPrior
 ) -> tuple[Visibilities, Sky, float]:
     """The coverage with honest weights, the grid, and the skies' peak in Jy/pixel."""
     if not settings.like:
-        sky = Sky(settings.size or _DEFAULT_SIZE, settings.pixel or coarsest_pixel(vis))
-        return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * vis.weight.sum() ** -0.5
+        size, centre = settings.size or _DEFAULT_SIZE, vis.target
+        sky = Sky(size, settings.pixel or pixel_for(vis, size), centre.ra_deg, centre.dec_deg)
+        return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * _noise_jy(vis)
     given = settings.model_dump(include={"pixel", "size"})
     options = PlanOptions.of(**given, noise_scale=1 if settings.noise else None)
     plan = pose(Observation(vis, options), options, prior).plan

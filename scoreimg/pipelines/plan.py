@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from scoreimg.planning.observation import Observation
 from scoreimg.planning.overflow import overflows, widened
 from scoreimg.planning.points import with_points
 from scoreimg.planning.reduction import exact_rows
-from scoreimg.planning.survey import survey, with_core
+from scoreimg.planning.search import Box
+from scoreimg.planning.spectrum import Lever, fitted_index
+from scoreimg.planning.survey import Survey, survey, with_core
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sources import with_unknowns
@@ -30,9 +33,9 @@ from scoreimg.selfcal.rough import resurveyed
 from scoreimg.selfcal.rounds import SelfCalibration
 from scoreimg.visibilities.bands import check_one_band
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
-_BYTES_A_PIXEL = 2600
+_BYTES_A_PIXEL, _BYTES_A_MOSAIC_PIXEL = 2600, 10_000
 _MOST_PASSES = 4
 
 
@@ -41,14 +44,17 @@ def pose(
     options: PlanOptions,
     prior: LearnedPrior,
     known: Field | None = None,
-    seeks_points: bool = True,
+    released: bool = False,
 ) -> Problem:
-    """`known` is a field that need not be chosen. `prior` serves only for drafts."""
+    """`known` is a field that need not be chosen. `prior` serves only for drafts.
+
+    A `released` model is that of stored runs and of the paper: it seeks no points, and no index.
+    """
     if options.spectral_index and observation.preview.frequency_hz is None:
         raise ScoreimgError("--spectral-index needs data that give each row's frequency")
-    if "spectral_index" not in options.model_fields_set:
+    if options.spectral_index is None:
         check_one_band(observation.preview)
-    return _Planner(observation, options, prior, known, seeks_points and not known).problem()
+    return _Planner(observation, options, prior, known, released).problem()
 
 
 class _Planner:
@@ -60,18 +66,21 @@ class _Planner:
         options: PlanOptions,
         prior: LearnedPrior,
         known: Field | None,
-        seeks_points: bool,
+        released: bool,
     ) -> None:
         self.observation, self.options, self.prior, self.known = observation, options, prior, known
         self.modelled = options.gains == "auto" and observation.has_gains
-        self.seeks_points = seeks_points
+        self.seeks_points = not (released or known)
         self.scope = scope_of(observation.screened, observation.beam, options)
         self.notes, self.plain, self.counts = list[str](), True, Counter[str]()
         self.instrument = Instrument(
-            observation.frequency_hz, options.spectral_index, observation.claimed
+            observation.frequency_hz, options.spectral_index or 0.0, observation.claimed
         )
         self.field, self.selfcal = self._field_for(self.instrument), None
         self._adopt(measure_noise(observation, self.field, self.instrument))
+        self.lever: Lever | None = None
+        if options.spectral_index is None and self.image is not None and not released:
+            self._fit_index()
         if self.modelled and self.image is not None:
             self.selfcal = self._calibrated(self.image)
 
@@ -90,7 +99,7 @@ class _Planner:
         if self.options.total_flux:
             gain = self.observation.beam.correction(self.field)
             quadratic = quadratic.with_total(gain, *self.options.total_flux)
-        if condenser and (self.selfcal or self.field.sources):
+        if condenser and (self.selfcal or self.field.sources or self.lever):
             quadratic = self._marginalised(quadratic, peak_jy, condenser)
         plan = Plan(
             self.observation,
@@ -98,12 +107,13 @@ class _Planner:
             self.instrument,
             self.counts,
             quadratic.total_weight**-0.5,
+            quadratic.diagonal.rsqrt().numpy(),
             self.options.flux_scale or peak_jy,
             self.notes + self._remarks(),
             self.plain,
         )
         gauge = self.selfcal.gauge() if self.selfcal else None
-        return Problem(plan, quadratic, self.selfcal, self._rows, gauge, beyond)
+        return Problem(plan, quadratic, self.selfcal, self._rows, gauge, beyond, self.lever)
 
     def _field_for(self, instrument: Instrument) -> Field:
         if self.known:
@@ -112,6 +122,12 @@ class _Planner:
         rows = instrument.monochromatic(instrument.calibrated(observation.screened))
         rows = rows[observation.credit == 1]
         scope = scope_of(rows, observation.beam, self.options)
+        if rows.in_mosaic:
+            whole = Box(observation.beam.pointing, observation.beam.mosaic_half_width)
+            field, self.notes = choose_field(rows, Survey(None, least=whole), scope, self.options)
+            check_memory(_BYTES_A_MOSAIC_PIXEL * field.sky.size**2, "choose a smaller --size")
+            self.plain = False
+            return field
         found = survey(rows, scope)
         if self.modelled and not instrument.gains:
             found = resurveyed(rows, found, scope, observation.schedule)
@@ -125,6 +141,16 @@ class _Planner:
                 self.plain = found.plain
                 return field
             found = wider
+
+    def _fit_index(self) -> None:
+        observation, lever = self.observation, Lever.of(self.observation, self.modelled)
+        if lever and (
+            fit := fitted_index(observation, self.field, self.instrument, lever, self.prior)
+        ):
+            self.lever, self.plain = lever, False
+            self.instrument = replace(self.instrument, spectral_index=fit[0])
+            self.drafted = partial(Instrument().ideal, self.field, fit[1])
+            self._adopt(measure_noise(observation, self.field, self.instrument))
 
     def _calibrated(self, image: np.ndarray) -> SelfCalibration | None:
         selfcal = SelfCalibration(self.observation, self.field, self.instrument, image)
@@ -167,7 +193,7 @@ class _Planner:
         """Over all the data. Gives the likelihood, the sky's peak, and rows for any unknowns."""
         self.counts, condenser = Counter(), None
         rows = self._rows(self.counts, lookout)
-        if self.selfcal or self.field.sources or self.seeks_points:
+        if self.selfcal or self.field.sources or self.seeks_points or self.lever:
             condenser = Condenser(self.field, self.observation.schedule)
             rows = map(condenser.add, rows)
         quadratic = Quadratic.of(rows, self.field.sky)
@@ -178,9 +204,12 @@ class _Planner:
     ) -> Quadratic:
         rows, smearing = condenser.table(), condenser.smearing()
         if self.selfcal:
-            return self.selfcal.marginalised(quadratic, peak_jy, rows, smearing)
-        model = 0 if self.image is None else predict(self.image, self.field.sky, rows.u, rows.v)
-        return with_unknowns(quadratic, self.field, rows, rows.vis - model, smearing)
+            return self.selfcal.marginalised(quadratic, peak_jy, rows, smearing, self.lever)
+        model = 0 if self.image is None else observed(self.image, self.field.sky, rows)
+        others = []
+        if self.lever:  # The free image would bring its noise into the index's column.
+            others.append(self.lever.unknown(rows, self.drafted(rows) / self.field.response(rows)))
+        return with_unknowns(quadratic, self.field, rows, rows.vis - model, smearing, others)
 
     def _remarks(self) -> list[str]:
         if self.image is None and not self.options.noise_scale:

@@ -2,25 +2,30 @@
 
 import logging
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.random import Generator
+from scipy.constants import speed_of_light
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.arrays import (
     in_channels,
+    mosaic,
     random_antennas,
     read_antennas,
     repeated,
     track,
     with_depth,
 )
-from scoreimg.instrument.simulation import simulated
+from scoreimg.instrument.simulation import beam_of, corrupted, ideal, simulated
+from scoreimg.lines.windows import frequency
 from scoreimg.options.simulation import ArrayOptions, SimulationOptions
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.priors.disks import visible_disk
+from scoreimg.priors.rotating import rotating_source
 from scoreimg.products.fits import image_hdu
 from scoreimg.runtime.files import Inputs, Result
 from scoreimg.runtime.memory import check_memory
@@ -29,12 +34,14 @@ from scoreimg.visibilities.averaging import merged, run_starts
 from scoreimg.visibilities.model_image import read_model_image
 from scoreimg.visibilities.npz import write_npz
 from scoreimg.visibilities.read import stream
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.table import Spectral, Visibilities
 from scoreimg.visibilities.uvfits_writer import write_uvfits
 
 log = logging.getLogger(__name__)
 
 _DEFAULT_FLUX_JY, _DEFAULT_NOISE_JY = 0.1, 20e-6
+_COMPACT = 160.0, 30, 0.17  # as `random_antennas` takes them: like ALMA's C-1
+_CHANNEL_KMS = 0.5
 _BYTES_A_ROW = 400
 MOST_ROWS_COPIED = 2_000_000
 """Of `--like`. Beyond that, each spectrum is averaged to one row as it is read."""
@@ -45,7 +52,7 @@ class Simulation(Result):
     FILES = ("visibilities.npz", "visibilities.uvfits", "truth.fits")
 
     truth: np.ndarray
-    """In Jy/pixel."""
+    """In Jy/pixel. A cube's is (channel, y, x), by rising velocity, and holds the line alone."""
     sky: Sky
     vis: Visibilities
     settings: SimulationOptions
@@ -55,7 +62,8 @@ class Simulation(Result):
         return self.settings.like, self.settings.image, self.settings.array
 
     def write(self, scratch: Path) -> None:
-        write_npz(scratch / "visibilities.npz", self.vis)
+        if not (self.settings.has_beams or self.settings.cube):  # which no bare table can tell
+            write_npz(scratch / "visibilities.npz", self.vis)
         if self.vis.station1 is not None:
             write_uvfits(scratch / "visibilities.uvfits", self.vis, self.settings.channels)
         image_hdu(self.truth, self.sky, self.vis.target).writeto(scratch / "truth.fits")
@@ -65,36 +73,76 @@ def simulate(**options: Any) -> Simulation:
     """Observe a FITS image or a random disk. `options` are those of `SimulationOptions`."""
     settings = SimulationOptions.of(**options)
     rng = np.random.default_rng(settings.seed)
+    if settings.cube:
+        return _simulated_cube(settings, rng)
     coverage = coverage_of(settings)
     if settings.image:
         truth, pixel = read_model_image(settings.image, settings.pixel)
         flux = settings.flux
     else:
         truth = visible_disk(rng, settings.size)
-        pixel, flux = settings.pixel or coarsest_pixel(coverage), settings.flux or _DEFAULT_FLUX_JY
+        pixel, flux = (
+            settings.pixel or pixel_for(coverage, settings.size),
+            settings.flux or _DEFAULT_FLUX_JY,
+        )
     if flux:
         if truth.sum() <= 0:
             raise ScoreimgError(f"{settings.image}: has no flux to scale to --flux")
         truth = truth * (flux / truth.sum())
     # An npz file has no phase centre, so the truth sits at (0°, 0°), as its images will.
-    sky = Sky(len(truth), pixel)
-    return Simulation(truth, sky, simulated(truth, sky, coverage, rng, settings), settings)
+    sky = Sky(len(truth), pixel, coverage.target.ra_deg, coverage.target.dec_deg)
+    vis = simulated(truth, sky, coverage, rng, settings, settings.spectral_index)
+    return Simulation(truth, sky, vis, settings)
+
+
+def _simulated_cube(settings: SimulationOptions, rng: Generator) -> Simulation:
+    count, rest_hz = settings.channels, speed_of_light / settings.wavelength
+    bandwidth = settings.bandwidth or count * (rest_hz - frequency(_CHANNEL_KMS, rest_hz))
+    noise_jy = (settings.noise or _DEFAULT_NOISE_JY) / math.sqrt(count)
+    coverage = coverage_of(settings.model_copy(update={"bandwidth": bandwidth, "noise": noise_jy}))
+    coverage = replace(coverage, spectral={0: Spectral("LSRK", (rest_hz,))})
+    centre, pixel = coverage.target, settings.pixel or pixel_for(coverage, settings.size)
+    sky = Sky(settings.size, pixel, centre.ra_deg, centre.dec_deg)
+    line, disk = rotating_source(rng, sky.size, count), visible_disk(rng, sky.size)
+    line *= (settings.flux or _DEFAULT_FLUX_JY) / line.sum((1, 2)).max()
+    disk *= (settings.continuum or 0) / disk.sum()
+    vis = ideal(disk, sky, coverage, settings.spectral_index)
+    for channel, plane in enumerate(line[::-1]):  # The rows go by rising frequency.
+        vis[channel::count] += ideal(plane, sky, coverage[channel::count])
+    return Simulation(line, sky, corrupted(vis, coverage, rng, settings), settings)
+
+
+def pixel_for(coverage: Visibilities, size: int) -> float:
+    """To suit the array or, for a mosaic, to fill it."""
+    return 2 * beam_of(coverage).mosaic_half_width / size or coarsest_pixel(coverage)
 
 
 def coverage_of(settings: ArrayOptions) -> Visibilities:
     """The baselines and weights of the observation."""
     if settings.like:
         vis = _copied(settings.like, settings)
+        if settings.spectral_index and vis.frequency_hz is None:
+            raise ScoreimgError("--spectral-index needs a coverage that gives each row's frequency")
         return with_depth(vis, settings.noise) if settings.noise else vis
     if settings.array:
         antennas = read_antennas(settings.array)
     else:
-        antennas = random_antennas(np.random.default_rng(0), settings.longest_baseline)
-    vis = track(antennas, settings.wavelength, settings.declination, settings.hours)
+        compact = settings.has_beams and "longest_baseline" not in settings.model_fields_set
+        layout = _COMPACT if compact else (settings.longest_baseline,)
+        antennas = random_antennas(np.random.default_rng(0), *layout)
+    observing = antennas, settings.wavelength, settings.declination, settings.hours
+    vis = (
+        mosaic(*observing, settings.pointings, settings.aca)
+        if settings.has_beams
+        else track(*observing)
+    )
     rows = len(vis) * settings.executions * settings.channels
     check_memory(_BYTES_A_ROW * rows, "choose fewer --executions or --channels")
-    vis = in_channels(repeated(vis, settings.executions), settings.channels)
-    return with_depth(vis, settings.noise or _DEFAULT_NOISE_JY)
+    vis = in_channels(repeated(vis, settings.executions), settings.channels, settings.bandwidth)
+    beams = beam_of(vis).beams
+    return with_depth(
+        vis, (settings.noise or _DEFAULT_NOISE_JY) * (beams.depth**0.5 if beams else 1)
+    )
 
 
 def _copied(path: Path, settings: ArrayOptions) -> Visibilities:

@@ -10,7 +10,7 @@ from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.solver import Systems
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project, predict
+from scoreimg.visibilities.transform import dirty, observed
 
 _RIDGE_BIAS = 0.01  # the ridge adds at most a quarter of this to the variance
 _FIT_STEPS = (15, 15, 15, 30, 60, 120, 240, 480)  # only very deep data go on to the later rounds
@@ -28,7 +28,7 @@ def free_fit(vis: Visibilities, sky: Sky) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng([len(vis), sky.size])
     repeats = min(math.ceil(_SIMULATED_ROWS / len(vis)), 8)
     values = np.stack([vis.vis, *(thermal_noise(vis.weight, rng) for _ in range(repeats))])
-    b = torch.from_numpy(back_project(vis.weight * values, sky, vis.u, vis.v))
+    b = torch.from_numpy(dirty(vis.weight * values, sky, vis))
     # No image that fits has a norm much above the dirty peak.
     norm = float(quadratic.dirty_image().abs().max())
     images, chi2 = torch.zeros_like(b), quadratic.c
@@ -36,7 +36,7 @@ def free_fit(vis: Visibilities, sky: Sky) -> tuple[np.ndarray, np.ndarray]:
         s = min(norm**2 / (_RIDGE_BIAS * chi2), 1e11 / systems.largest)
         system = systems.at(s, math.inf)
         images += system.solve(s * (b - quadratic.hessian(images)) - images, steps, 1e-6)
-        misfit = vis.weight * np.abs(values - predict(images.numpy(), sky, vis.u, vis.v)) ** 2
+        misfit = vis.weight * np.abs(values - observed(images.numpy(), sky, vis)) ** 2
         before, chi2 = chi2, float(misfit[0].sum())
         if chi2 > 0.98 * before:
             break

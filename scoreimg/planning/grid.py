@@ -18,6 +18,7 @@ _SIZES = (128, 192, 256, 384, 512, 768, 1024)
 _WIDEST_FOR_NEIGHBOURS = 512  # pixels
 _FOUND = 0.9  # of a source's flux, by CLEAN
 _MOST_COARSENING = 8
+_MOST_W_LOSS = 0.1
 _VLBI_WAVELENGTHS = 1e8
 
 
@@ -75,12 +76,14 @@ def choose_field(
     pixel_rad = pixel_rad or _rounded(min(wanted / size, max(coarsest, field / size)))
     if pixel_rad > _MOST_COARSENING * coarsest and not (options.pixel or options.size):
         raise ScoreimgError(_too_wide(vis, field, coarsest))
-    east, north = options.centre or (round(offset / pixel_rad) * pixel_rad for offset in centre)
+    # A mosaic's grid does not depend on which pointing comes first.
+    rounded = (round(offset / pixel_rad) * pixel_rad for offset in centre)
+    east, north = options.centre or (centre if vis.in_mosaic else rounded)
     target = vis.target.moved(east, north)
     sky = Sky(size, pixel_rad, target.ra_deg, target.dec_deg)
     chosen = Field(sky, target, (east, north))
 
-    if (east or north) and not options.centre:
+    if (east or north) and source and not options.centre:
         notes.append(f"The image is centred on the source, {shown_place(east, north)}.")
     if source and (sky.field_rad < 0.6 * field or scope.cuts(source, (east, north))):
         times = max(1.1, field / sky.field_rad)
@@ -88,7 +91,13 @@ def choose_field(
             f"The emission needs a field {times:.1f} times as wide; what lies "
             "outside corrupts the image. Raise --size or --pixel."
         )
-    if (loss := loss_across(vis, (east, north), sky.field_rad / 2)) > TOLERATED_LOSS:
+    middle, reach = (east, north), sky.field_rad / 2
+    if vis.beams and vis.in_mosaic:  # Each pointing is right at its own centre.
+        middle, reach = (0.0, 0.0), min(reach, min(x.fwhm_rad for x in vis.beams.terms) / 2)
+    _check_flat(
+        vis, middle, min(reach, source.reach_from(*middle)) if source else reach * vis.in_mosaic
+    )
+    if (loss := loss_across(vis, middle, reach)) > TOLERATED_LOSS:
         notes.append(
             "Smearing and the sky's curvature are allowed for at the image's centre. At its edge, "
             f"a point's peak is off by up to {loss:.0%}."
@@ -104,6 +113,15 @@ def choose_field(
     if core and all(math.dist(core.place, x.place) > coarsest for x in points):
         points.append(core)
     return replace(chosen, sources=(*outside, *points)), notes
+
+
+def _check_flat(vis: Visibilities, centre: tuple[float, float], reach: float) -> None:
+    if (loss := loss_across(replace(vis, resolutions={}), centre, reach)) > _MOST_W_LOSS:
+        raise ScoreimgError(
+            f"the w term takes {loss:.0%} of a point's peak {shown_angle(reach)} from the centre, "
+            "where emission may lie, and the image is flat; choose a smaller field with --size "
+            "and --pixel, or shorter baselines with --uv-range"
+        )
 
 
 def _too_wide(vis: Visibilities, field_rad: float, pixel_rad: float) -> str:

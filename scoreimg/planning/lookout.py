@@ -15,7 +15,7 @@ from scoreimg.planning.survey import Scope
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.solver import Systems
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
 _MOST_CELLS = 1536  # from the middle of the uv plane to its edge
 _GRIDDED_SHARE = 0.4  # of the reach: sources beyond are dimmed, or folded inwards
@@ -54,7 +54,7 @@ class Lookout:
         system = systems.at(min((peak_jy / 3) ** 2, 1e11 / systems.largest), math.inf)
         pull = system.s * (quadratic.b - quadratic.hessian(torch.from_numpy(self._image)))
         step = system.solve(pull[None], 20, 1e-3)[0].numpy()
-        left = replace(left, vis=left.vis - predict(step, field.sky, left.u, left.v))
+        left = replace(left, vis=left.vis - observed(step, field.sky, left))
         left = field.about_phase_centre(left)
         sources, fitted = refitted(field.sources, left, scope.pixel)
         known = [Box(field.offset, field.sky.field_rad / 2)]

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from scoreimg.visibilities.read import stream
 from scoreimg.visibilities.table import Visibilities
 
 Data = Visibilities | str | Path | Sequence[str | Path]
+Keep = Callable[[Visibilities], Visibilities]
 
 PREVIEW_ROWS = 400_000
 # No instrument spans such ranges; a placeholder such as 1e30 does.
@@ -28,8 +30,9 @@ _SKIMMED_BYTES = 10**8  # of Measurement Sets: several times what fills a previe
 
 
 class Observation:
-    def __init__(self, data: Data, options: ReadingOptions) -> None:
-        self._options, self._held = options, None
+    def __init__(self, data: Data, options: ReadingOptions, keep: Keep | None = None) -> None:
+        self._data, self._options, self._held, self._keep = data, options, None, keep
+        self.remarks = list[str]()
         if isinstance(data, Visibilities):
             options.check_unused()
             self._held, self.paths = without_copies(data.usable()), []
@@ -37,6 +40,8 @@ class Observation:
             self.paths = [data] if isinstance(data, str | Path) else list(data)
         self.dropped: Counter[str] = Counter()
         """Rows left out by cause, as counted by the last pass."""
+        self.share = 1.0
+        """Of the rows, that the preview holds."""
         parts = self._skimmed() or self._previewed()
         self.preview = parts[0]
         """All the rows or, of very many, a random part that is enough to plan with."""
@@ -51,20 +56,18 @@ class Observation:
         self.claimed = NoiseModel(ceilings=weight_ceilings(self.preview))
         """The noise that the weights claim, but for those that are not credible."""
         self.screened = self.claimed.mended(self.preview)
+        self.frequency_hz = self.screened.mean_frequency_hz
+        self.beam = PrimaryBeam.of(self.screened, self.frequency_hz)
+        self.preview, self.spectra, self.screened = map(
+            self.beam.labelled, (self.preview, self.spectra, self.screened)
+        )
         self.credit = np.where(glaring(self.screened), 1e-12, 1)
         """For the weight of each screened row, until there is a model to judge it by."""
 
     @property
-    def frequency_hz(self) -> float | None:
-        """The weighted mean."""
-        vis = self.screened
-        if vis.frequency_hz is None:
-            return None
-        return float(np.average(vis.frequency_hz, weights=vis.weight))
-
-    @cached_property
-    def beam(self) -> PrimaryBeam:
-        return PrimaryBeam.of(self.preview, self.frequency_hz)
+    def is_streamed(self) -> bool:
+        """Whether a share of its rows is quicker to read, and has whole spectra."""
+        return not self._held and all(Path(path).is_dir() for path in self.paths)
 
     @property
     def has_wild_rows(self) -> bool:
@@ -84,25 +87,33 @@ class Observation:
     def scatter(self) -> Scatter:
         return Scatter(self.screened)
 
-    def chunks(self) -> Iterator[Visibilities]:
-        """Every usable row, about the preview's phase centre."""
+    def only(self, test: Callable[[Visibilities], np.ndarray], cause: str) -> Self:
+        """Of the rows that pass. The others are counted under `cause`."""
+        return type(self)(self._data, self._options, lambda rows: rows.only(test(rows), cause))
+
+    def remarking(self, remark: str) -> Self:
+        self.remarks.append(remark)
+        return self
+
+    def chunks(self, share: float = 1.0) -> Iterator[Visibilities]:
+        """Every usable row, about the preview's phase centre; of large files, a `share` of them."""
         target = self.preview.target
-        for chunk in self._counted():
+        for chunk in self._counted(share):
             _check_values(chunk, self._limits)
             # A bare table is taken to share the phase centre of the files that give one.
-            yield (
-                chunk.centred_on(target) if chunk.target.located else replace(chunk, target=target)
-            )
+            if not chunk.target.located:
+                chunk = replace(chunk, target=target, dish_m=chunk.dish_m or self.preview.dish_m)
+            yield self.beam.labelled(chunk.centred_on(target))
 
-    def _counted(self) -> Iterator[Visibilities]:
+    def _counted(self, share: float = 1.0) -> Iterator[Visibilities]:
         dropped: Counter[str] = Counter()
-        for chunk in [self._held] if self._held else stream(self.paths, self._options):
+        for chunk in [self._held] if self._held else stream(self.paths, self._options, share):
             yield (chunk := self._of_the_sky(chunk))
             dropped += chunk.dropped_by
         self.dropped = dropped
 
     def _of_the_sky(self, chunk: Visibilities) -> Visibilities:
-        chunk = chunk.of_the_sky()
+        chunk = self._keep(chunk.of_the_sky()) if self._keep else chunk.of_the_sky()
         return _labelled(chunk) if len(self.paths) > 1 else chunk
 
     def _skimmed(self) -> list[Visibilities] | None:
@@ -113,10 +124,12 @@ class Observation:
             return None
         chunks = stream(self.paths, self._options, _SKIMMED_BYTES / size)
         lotteries = _lotteries(map(self._of_the_sky, chunks))
+        self.share = lotteries[0].share * _SKIMMED_BYTES / size
         return None if lotteries[0].complete else [each.rows for each in lotteries]
 
     def _previewed(self) -> list[Visibilities]:
         lotteries = _lotteries(self._counted())
+        self.share = lotteries[0].share
         if lotteries[0].complete:
             self._held = lotteries[0].rows
             return [self._held] * 2
@@ -159,13 +172,13 @@ class _Lottery:
     """Keeps the rows that draw the lowest tickets."""
 
     def __init__(self, tickets_of: Callable[[Visibilities], np.ndarray]) -> None:
-        self._tickets_of, self._highest = tickets_of, 1.0
+        self._tickets_of, self.share = tickets_of, 1.0
         self._parts: list[Visibilities] = []
         self._tickets = np.empty(0)
 
     @property
     def complete(self) -> bool:
-        return self._highest == 1
+        return self.share == 1
 
     @property
     def rows(self) -> Visibilities:
@@ -173,13 +186,13 @@ class _Lottery:
 
     def enter(self, chunk: Visibilities) -> None:
         drawn = self._tickets_of(chunk)
-        kept = np.flatnonzero(drawn <= self._highest)
+        kept = np.flatnonzero(drawn <= self.share)
         self._parts.append(chunk[kept])
         self._tickets = tickets = np.append(self._tickets, drawn[kept])
         if len(tickets) > PREVIEW_ROWS:
-            self._highest = 0.8 * float(np.partition(tickets, PREVIEW_ROWS)[PREVIEW_ROWS])
-            self._parts = [self.rows[np.flatnonzero(tickets <= self._highest)]]
-            self._tickets = tickets[tickets <= self._highest]
+            self.share = 0.8 * float(np.partition(tickets, PREVIEW_ROWS)[PREVIEW_ROWS])
+            self._parts = [self.rows[np.flatnonzero(tickets <= self.share)]]
+            self._tickets = tickets[tickets <= self.share]
 
 
 def _lotteries(chunks: Iterable[Visibilities]) -> list[_Lottery]:

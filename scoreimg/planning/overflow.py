@@ -17,7 +17,7 @@ from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
 _SEEN_WHOLE = 100.0  # From this depth on, CLEAN shows all that matters to the field.
 _GROWTH, _WIDEST_BEAMS = 1.4, 1.3
@@ -44,7 +44,7 @@ def overflows(rows: Visibilities, sky: Sky, prior: LearnedPrior) -> bool:
 
     `rows` measure the image's transform, and their weights may be off by any factor.
     """
-    coarse = Sky(_SIZE, sky.field_rad / _SIZE)
+    coarse = replace(sky, size=_SIZE, pixel_rad=sky.field_rad / _SIZE)
     seen = cycles_of(rows, sky) < _SIZE / 3
     if sky.size > _SIZE and seen.sum() > _FEWEST_ROWS:
         rows, sky = rows[seen], coarse
@@ -53,7 +53,7 @@ def overflows(rows: Visibilities, sky: Sky, prior: LearnedPrior) -> bool:
         rows = replace(rows, weight=rows.weight / scatter_about(rows, model))
         quadratic = Quadratic.of([rows], sky)
         estimate = ridge_estimate(quadratic)
-        model = predict(estimate.image, sky, rows.u, rows.v)
+        model = observed(estimate.image, sky, rows)
     image, width = drafts(quadratic, estimate.peak, prior, range(1))[0], sky.size // _RIM
     rim = np.pad(np.zeros((sky.size - 2 * width,) * 2), width, constant_values=1)
     smooth, edge = ndimage.gaussian_filter(image, width / 2), torch.from_numpy(rim * image)

@@ -21,7 +21,7 @@ from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sources import recentred, source_changes, with_unknowns
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
 FALSE_ALARMS = 0.01
 """The chance that noise alone adds a point to a field."""
@@ -70,7 +70,7 @@ class _Search:
         field, rows = self.field, self._rows()
         quadratic = Quadratic.of([rows], self.sky)
         image, peak_jy = ridge_estimate(quadratic)
-        left = rows.vis - predict(image, self.sky, rows.u, rows.v)
+        left = rows.vis - observed(image, self.sky, rows)
         self.quadratic = with_unknowns(quadratic, field, rows, left, np.zeros(band_count(self.sky)))
         count = _DRAFTS_FOR_A_VERDICT if _found(field) else _DRAFTS
         images = drafts(self.quadratic, peak_jy, self.prior, range(count))
@@ -132,7 +132,7 @@ class _Search:
     def _left_by(self, image: np.ndarray) -> Visibilities:
         """And by the sources, in the form that those are fitted to."""
         rows = self._rows()
-        left = replace(rows, vis=rows.vis - predict(image, self.sky, rows.u, rows.v))
+        left = replace(rows, vis=rows.vis - observed(image, self.sky, rows))
         return self.field.about_phase_centre(left)
 
     def _rows(self) -> Visibilities:

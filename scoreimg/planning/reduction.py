@@ -11,7 +11,7 @@ from scoreimg.instrument.model import Instrument
 from scoreimg.instrument.noise import NoiseModel
 from scoreimg.visibilities.averaging import merged, run_starts
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import predict
+from scoreimg.visibilities.transform import observed
 
 _ROWS_A_YIELD = 300_000  # enough to outweigh the fixed cost of a Fourier transform
 
@@ -33,7 +33,7 @@ def exact_rows(
         rows = instrument.calibrated(instrument.noise.weighed(rows))
         rows = instrument.of_image(replace(field, sources=()), rows)
         outside = field.outside(rows)
-        seen = np.zeros(len(rows)) if image is None else predict(image, field.sky, rows.u, rows.v)
+        seen = np.zeros(len(rows)) if image is None else observed(image, field.sky, rows)
         model = seen + outside
         if image is not None:
             trust = instrument.noise.trust(rows, model)

@@ -221,7 +221,7 @@ def _retouched(source: Source, rows: Visibilities, times: int) -> Source:
     assert source.shape is not None
     envelope, variance = source.envelope(rows), scatter_about(rows, source.visibilities(rows))
     seen = np.abs(envelope) > 1e-3
-    own = rows_over(replace(rows, weight=rows.weight / variance)[seen], envelope[seen])
+    own = rows_over(replace(rows, weight=rows.weight / variance, beams=None)[seen], envelope[seen])
     image = source.flux_jy * source.shape
     quadratic = Quadratic.of([own], Sky(len(image), source.pixel_rad))
     for _ in range(times):

@@ -83,7 +83,7 @@ class Survey:
 
 def survey(vis: Visibilities, scope: Scope) -> Survey:
     near, far = _everything(vis, scope)
-    fitted = {_patch_of(source, scope.pixel): source for source in far}
+    fitted = {patch_of(source, scope.pixel): source for source in far}
     patches = sorted([*near, *fitted], key=lambda patch: -patch.flux_jy)
     residual = less(without(vis, near), far)
     first = _target(patches, residual, scope)
@@ -130,7 +130,7 @@ def with_core(found: Survey, vis: Visibilities, scope: Scope) -> Survey:
     rest = survey(less(vis, [core]), scope)
     if rest.source:
         # Bright enough to stay in the field, but its depth says nothing of the rest's margins.
-        patch = replace(_patch_of(replace(core, flux_jy=rest.source.flux_jy), scope.pixel), depth=0)
+        patch = replace(patch_of(replace(core, flux_jy=rest.source.flux_jy), scope.pixel), depth=0)
         if _fits(both := Patch.joined([rest.source, patch]), vis, scope):
             found = replace(rest, source=both)
     return replace(found, core=core, plain=False)
@@ -179,7 +179,7 @@ def _halo(source: Patch, left: Visibilities, scope: Scope) -> Patch | None:
             seen_jy = best.flux_jy * envelope.max()
     if best.sigmas < _HALO_SIGMAS or seen_jy < _FAINT * source.flux_jy:
         return None
-    outline = replace(_patch_of(best, scope.pixel), depth=0)
+    outline = replace(patch_of(best, scope.pixel), depth=0)
     reach = Patch.joined([source, outline]).reach
     return outline if 1.1 * source.reach < reach < scope.widest / 2 else None
 
@@ -197,11 +197,11 @@ def _target(patches: list[Patch], left: Visibilities, scope: Scope) -> Patch | N
     peaks = search(left, scope.pixel, Box(centre, _CENTRAL_PIXELS / 2 * scope.pixel)).peaks
     for source in found_at(peaks[:1], left, scope.pixel)[0]:
         if source.sigmas > _CENTRAL_SIGMAS:
-            return _patch_of(source, scope.pixel)
+            return patch_of(source, scope.pixel)
     return None if scope.centre else patches[0]
 
 
-def _patch_of(source: Source, pixel_rad: float) -> Patch:
+def patch_of(source: Source, pixel_rad: float) -> Patch:
     places = source.outline + source.place
     fluxes = np.full(len(places), source.flux_jy / len(places))
     return Patch(places, fluxes, pixel_rad, 2 * pixel_rad, max(source.sigmas, 1))

@@ -14,7 +14,7 @@ from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, band_count, by_band,
 from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project
+from scoreimg.visibilities.transform import dirty
 
 _NEGLIGIBLE = 0.02  # of a mode's information once the sky has taken its share
 _LARGEST_SHARE = 0.9  # A real prior leaves the sky less freedom than a white one.
@@ -97,6 +97,6 @@ def _images(
     images = torch.empty(shape, dtype=torch.float32 if band else torch.float64)
     for some in batches(len(images), max(len(rows), sky.size**2) // 4):
         values = np.sum([kind.moved(kind.columns[:, some], chosen) for kind in kinds], 0)
-        dirty = back_project(values.T * rows.weight, sky, rows.u, rows.v, _TOLERANCES[band > 0])
-        images[some] = analysed(torch.from_numpy(dirty).to(images), basis)
+        seen = dirty(values.T * rows.weight, sky, rows, _TOLERANCES[band > 0])
+        images[some] = analysed(torch.from_numpy(seen).to(images), basis)
     return basis, images

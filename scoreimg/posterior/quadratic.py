@@ -4,6 +4,8 @@
 the naturally weighted dirty beam, exact on a grid of twice the size. H and b are kept as sums
 over bands of baseline length, so that a solver can weigh the bands anew without the data.
 
+Where the rows have several primary beams, H = Σ RTR, with T each term's convolution and R its gain.
+
 Where there is a `Nuisance`, χ² is minimised over it, which for a linear one marginalises it.
 """
 
@@ -17,11 +19,12 @@ import torch
 from torch import Tensor
 
 from scoreimg.cg import dot
+from scoreimg.posterior.blur import Blur, TermSums, blurred, spectra_of
 from scoreimg.posterior.nuisance import Nuisance
 from scoreimg.posterior.prolates import analysed, prolates, synthesised
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project
+from scoreimg.visibilities.transform import back_project, dirty, views_of
 
 FIRST_BAND_CYCLES = 7
 """The first band ends at this many cycles across the field; each further band is an octave."""
@@ -30,7 +33,10 @@ FIRST_BAND_CYCLES = 7
 @dataclass(frozen=True, eq=False)
 class Quadratic:
     beams: Tensor
-    """Each band's kernel of H, (band, 2n, 2n), with zero offset at [n, n]."""
+    """Each band's kernel of H, (band, 2n, 2n), with zero offset at [n, n].
+
+    With `terms`, it is only the convolution that is nearest to H.
+    """
     images: Tensor
     """Each band's b, (band, n, n)."""
     c: float
@@ -39,6 +45,7 @@ class Quadratic:
     nuisance: Nuisance | None = None
     total: Tensor | None = None
     """The row of a single dish's datum, over its error. It belongs to the first band."""
+    terms: tuple[Blur, ...] = ()
 
     @classmethod
     def of(cls, chunks: Iterable[Visibilities], sky: Sky) -> Self:
@@ -46,19 +53,27 @@ class Quadratic:
         offsets = Sky(2 * sky.size, sky.pixel_rad)
         beams = np.zeros((band_count(sky), offsets.size, offsets.size))
         images = np.zeros((band_count(sky), sky.size, sky.size))
-        c, count = 0.0, 0
+        c, count, terms = 0.0, 0, None
         for chunk in chunks:
             c, count = c + chunk.power, count + 2 * len(chunk)
-            for band, rows in by_band(chunk, sky):
-                u, v, weight = chunk.u[rows], chunk.v[rows], chunk.weight[rows]
-                beams[band] += back_project(weight, offsets, u, v)
-                images[band] += back_project(weight * chunk.vis[rows], sky, u, v)
-        return cls(torch.from_numpy(beams), torch.from_numpy(images), c, count)
+            if views_of(chunk, sky):
+                terms = terms or TermSums(chunk, sky, len(beams))
+            for band, chosen in by_band(chunk, sky):
+                rows = chunk.lean[chosen]
+                images[band] += dirty(rows.weight * rows.vis, sky, rows)
+                if terms:
+                    terms.add(band, rows)
+                else:
+                    beams[band] += back_project(rows.weight, offsets, rows.u, rows.v)
+        kernels, blurs = terms.finished() if terms else (torch.from_numpy(beams), ())
+        return cls(kernels, torch.from_numpy(images), c, count, terms=blurs)
 
     def __add__(self, other: Self) -> Self:
         """That of both sets of data."""
         sums = self.beams + other.beams, self.images + other.images
-        return type(self)(*sums, self.c + other.c, self.count + other.count)
+        pairs = zip(self.terms, other.terms, strict=True)
+        terms = tuple(a._replace(spectra=a.spectra + b.spectra) for a, b in pairs)
+        return type(self)(*sums, self.c + other.c, self.count + other.count, terms=terms)
 
     def with_total(self, gain: np.ndarray | float, flux_jy: float, error_jy: float) -> Self:
         """With a measurement of the sum of the pixels, each over the primary beam's `gain`."""
@@ -78,21 +93,31 @@ class Quadratic:
         return self.images.sum(0)
 
     @cached_property
-    def spectra(self) -> Tensor:
-        """Each band's kernel in the form that `convolve` takes."""
-        return torch.fft.rfft2(torch.fft.ifftshift(self.beams, (1, 2))).real.contiguous()
+    def blurs(self) -> tuple[Blur, ...]:
+        """Whose sum is H, by band."""
+        return self.terms or (Blur(spectra_of(self.beams)),)
+
+    @cached_property
+    def diagonal(self) -> Tensor:
+        """H's: the precision with which a point source's flux is known, at each pixel."""
+        diagonal = torch.zeros_like(self.b)
+        for term in self.blurs:
+            weight = torch.fft.irfft2(term.spectra.sum(0))[0, 0]
+            diagonal[term.pixels] += weight * (1 if term.gain is None else term.gain**2)
+        return diagonal
 
     @property
     def total_weight(self) -> float:
-        """H's diagonal: the precision with which a point source's flux is known."""
+        """The mean of `diagonal`, which is nearly flat."""
         return float(self.beams[:, self.size, self.size].sum())
 
     def hessian(self, x: Tensor) -> Tensor:
         """Hx for images (..., n, n), with any nuisance held fixed."""
-        blurred = convolve(x := x.to(self.b), self.spectra.sum(0))
+        x = x.to(self.b)
+        product = blurred(x, [each._replace(spectra=each.spectra.sum(0)) for each in self.blurs])
         if self.total is None:
-            return blurred
-        return blurred + self.total * (self.total * x).sum((-2, -1), keepdim=True)
+            return product
+        return product + self.total * (self.total * x).sum((-2, -1), keepdim=True)
 
     def chi2(self, images: Tensor) -> Tensor:
         """χ² per real datum for each of (batch, n, n); near 1 for a good fit."""
@@ -122,7 +147,9 @@ def cycles_of(rows: Visibilities, sky: Sky) -> np.ndarray:
 
 
 def bands_of(rows: Visibilities, sky: Sky) -> np.ndarray:
-    return np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+    """A mosaic's beams spread every row beyond the first band's functions, so it has none there."""
+    bands = np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+    return bands.clip(1) if rows.in_mosaic else bands
 
 
 def by_band(rows: Visibilities, sky: Sky) -> Iterator[tuple[int, np.ndarray]]:
@@ -130,9 +157,3 @@ def by_band(rows: Visibilities, sky: Sky) -> Iterator[tuple[int, np.ndarray]]:
     bands = bands_of(rows, sky)
     for band in np.flatnonzero(np.bincount(bands)).tolist():
         yield band, np.flatnonzero(bands == band)
-
-
-def convolve(x: Tensor, spectrum: Tensor) -> Tensor:
-    """Convolve images (..., n, n), without wrapping, by a kernel's real FFT (2n, n + 1)."""
-    n = x.shape[-1]
-    return torch.fft.irfft2(torch.fft.rfft2(x, (2 * n, 2 * n)).mul_(spectrum))[..., :n, :n]

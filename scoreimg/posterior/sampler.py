@@ -10,8 +10,9 @@ from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
-from scoreimg.priors.diffusion import Noise, Tick, reverse_diffusion
+from scoreimg.priors.diffusion import Denoiser, Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
+from scoreimg.priors.turned import Turned
 
 _HIDDEN_SIGMAS = 10
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
@@ -34,8 +35,10 @@ class DiffusionSampler:
         self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
-        kind = GuidedDenoiser if self.prior.guided else TiltedDenoiser
-        return reverse_diffusion(kind(self.prior, self.systems), self.levels, noise, tick)
+        denoise: Denoiser = TiltedDenoiser(self.prior, self.systems)
+        if self.prior.guided:
+            denoise = GuidedDenoiser(Turned(self.prior, noise.samples), self.systems)
+        return reverse_diffusion(denoise, self.levels, noise, tick, self.prior.routine.heat)
 
 
 def noise_levels(

@@ -21,11 +21,13 @@ from torch.linalg import solve_triangular
 from torch.utils.weak import WeakIdKeyDictionary
 
 from scoreimg.cg import conjugate_gradients
+from scoreimg.posterior.blur import Blur, blurred, kernels_of
 from scoreimg.posterior.nuisance import Coupling
 from scoreimg.posterior.prolates import LowModes, analysed, projected, prolates
-from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic, convolve
+from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic
 
 _SPAN = 1e6  # of the first band's eigenvalues that capping may level; the rest is rounding
+_SEPARABLE = 1e-7  # of a gain: what its separable parts may leave
 _JITTER = 1e-5  # In deep data, what capping leaves of G is less than the transforms' errors.
 
 
@@ -52,7 +54,7 @@ class System:
     modes: LowModes
     eigenvalues: Tensor
     """Of the first band."""
-    spectrum: Tensor
+    blurs: list[Blur]
     """Of the other bands."""
     low_factor: Tensor
     """The Cholesky factor of I + sH on the low modes."""
@@ -60,7 +62,7 @@ class System:
     mimicked: Mimicked | None = None
 
     def hessian(self, x: Tensor) -> Tensor:
-        coefficients, high = self.modes.coefficients(x), convolve(x, self.spectrum)
+        coefficients, high = self.modes.coefficients(x), blurred(x, self.blurs)
         low = self.eigenvalues * coefficients
         if nuisance := self.mimicked:
             pull = sum((each.times(x) for each in nuisance.high), coefficients @ nuisance.low.T)
@@ -112,10 +114,11 @@ class Systems:
 
         self.modes = LowModes(placed(modes.prolates), placed(modes.vectors))
         self.eigenvalues, self.low_b = placed(eigenvalues, 2), placed(low_b)
-        self.images, self.spectra = (
-            placed(quadratic.images[1:], 1),
-            placed(quadratic.spectra[1:], 2),
-        )
+        self.images = placed(quadratic.images[1:], 1)
+        self.blurs = [
+            Blur(placed(spectra[1:], 2), None if gain is None else placed(gain), pixels)
+            for spectra, gain, pixels in quadratic.blurs
+        ]
         self.on_modes, self.circulants = placed(on_modes, 2), placed(circulants, 2)
         self.largest = flux**2 * max(float(eigenvalues[-1]), float(circulants.max()))
         """About the largest eigenvalue of H."""
@@ -141,7 +144,7 @@ class Systems:
             self.modes.image(by_mode * self.low_b) + torch.tensordot(by_band[1:], self.images, 1),
             self.modes,
             eigenvalues,
-            torch.tensordot(by_band[1:], self.spectra, 1),
+            [x._replace(spectra=torch.tensordot(by_band[1:], x.spectra, 1)) for x in self.blurs],
             torch.linalg.cholesky_ex(low).L,
             1 / (1 + s * torch.tensordot(by_band, self.circulants, 1)),
         )
@@ -182,7 +185,9 @@ def _decomposed(quadratic: Quadratic) -> tuple[LowModes, Tensor, Tensor, Tensor]
     """
     if (beams := quadratic.beams) not in _DECOMPOSED:
         basis = prolates(beams.shape[-1] // 2, FIRST_BAND_CYCLES)
-        bands = torch.stack([projected(beam, basis) for beam in beams])
+        bands = torch.stack([projected(beam, basis[None], basis[None]) for beam in beams])
+        if quadratic.terms:
+            bands[0] = _through_beams(quadratic, basis)
         if quadratic.total is not None:
             bands[0] += torch.outer(*[analysed(quadratic.total, basis)] * 2)
         eigenvalues, vectors = torch.linalg.eigh(bands[0])
@@ -194,6 +199,18 @@ def _decomposed(quadratic: Quadratic) -> tuple[LowModes, Tensor, Tensor, Tensor]
             circulants,
         )
     return _DECOMPOSED[beams]
+
+
+def _through_beams(quadratic: Quadratic, basis: Tensor) -> Tensor:
+    """The first band's H on the basis, exactly. Each gain is a sum of a few separable ones."""
+    total = basis.new_zeros(len(basis) ** 2, len(basis) ** 2)
+    for spectra, gain, (_, rows, columns) in quadratic.terms:
+        if spectra[0].any():
+            left, values, right = torch.linalg.svd(gain)
+            rank = int((values > _SEPARABLE * values[0]).sum())
+            down = (left * values).T[:rank, None] * basis[:, rows]
+            total += projected(kernels_of(spectra[0]), down, right[:rank, None] * basis[:, columns])
+    return total
 
 
 def _nearest_circulants(beams: Tensor) -> Tensor:

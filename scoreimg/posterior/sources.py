@@ -65,6 +65,15 @@ def source_changes(
     return means.reshape(len(images), count, -1), np.square(readout).sum(0).reshape(count, -1)
 
 
+def changes_before_sources(
+    quadratic: Quadratic, field: Field, images: np.ndarray
+) -> tuple[np.ndarray, float]:
+    """Of the last of the `others`: its mean given each image, and the variance about that."""
+    assert quadratic.nuisance
+    readout = quadratic.nuisance.whitening[:, -1 - UNKNOWNS * len(field.sources)].numpy()
+    return quadratic.nuisance.best(torch.from_numpy(images)).numpy() @ readout, readout @ readout
+
+
 def recentred(field: Field, nuisance: Nuisance, images: np.ndarray) -> tuple[Field, np.ndarray]:
     """The field with the points in its image at their mean, given the images; and those images
     with what each asks of the points beyond that.
@@ -72,8 +81,13 @@ def recentred(field: Field, nuisance: Nuisance, images: np.ndarray) -> tuple[Fie
     changes, sources = source_changes(nuisance, len(field.sources), images)[0], list(field.sources)
     for number in inner(field):
         sources[number] = sources[number].changed(changes[:, number].mean(0))
+    return replace(field, sources=tuple(sources)), with_own_points(field, images, changes)
+
+
+def with_own_points(field: Field, images: np.ndarray, changes: np.ndarray) -> np.ndarray:
+    """With what each image's `changes` ask of the points beyond their mean."""
     own = differences(field, changes)
-    return replace(field, sources=tuple(sources)), images + own - own.mean(0)
+    return images + own - own.mean(0)
 
 
 def drawn_changes(

@@ -15,24 +15,51 @@ Tick = Callable[[], object]
 """Called after each level, for a progress bar."""
 
 
-class Noise:
-    """White images from one generator for each sample, so that batching changes nothing."""
+Streams = Sequence[tuple[int, float]]
+"""Of random numbers, each with its share. Samplers that have some in common are correlated."""
 
-    def __init__(self, seed: int, samples: Sequence[int], size: int, device: torch.device) -> None:
-        self.size, self.device = size, device
-        states = (np.random.SeedSequence([seed, i]).generate_state(1, np.uint64) for i in samples)
-        self.generators = [torch.Generator(device).manual_seed(int(each[0])) for each in states]
+
+class Noise:
+    """White images from generators of each sample's own, so that batching changes nothing."""
+
+    def __init__(
+        self,
+        seed: int,
+        samples: Sequence[int],
+        size: int,
+        device: torch.device,
+        streams: Streams = (),
+    ) -> None:
+        self.size, self.device, self.samples = size, device, samples
+        keys: list[tuple[tuple[int, ...], float]] = [((n,), share) for n, share in streams]
+
+        def generator(sample: int, key: tuple[int, ...]) -> torch.Generator:
+            state = np.random.SeedSequence([seed, sample], spawn_key=key).generate_state(
+                1, np.uint64
+            )
+            return torch.Generator(device).manual_seed(int(state[0]))
+
+        self._streams = [
+            ([generator(i, key) for i in samples], share) for key, share in keys or [((), 1.0)]
+        ]
 
     def __call__(self, widening: int = 1) -> Tensor:
         size = widening * self.size
-        images = torch.empty(len(self.generators), size, size, device=self.device)
-        for image, generator in zip(images, self.generators, strict=True):
-            image.normal_(generator=generator)
-        return images
+        parts = torch.empty(len(self._streams), len(self.samples), size, size, device=self.device)
+        for images, (generators, share) in zip(parts, self._streams, strict=True):
+            for image, generator in zip(images, generators, strict=True):
+                image.normal_(std=abs(share), generator=generator)
+            if share < 0:
+                images.neg_()
+        return parts.sum(0)
 
 
 def reverse_diffusion(
-    denoise: Denoiser, levels: Sequence[float], noise: Noise, tick: Tick = lambda: None
+    denoise: Denoiser,
+    levels: Sequence[float],
+    noise: Noise,
+    tick: Tick = lambda: None,
+    heat: float = 1.0,
 ) -> Tensor:
     """DPM-Solver++(2M) SDE (Lu et al. 2022), down `levels`."""
     x = levels[0] * noise()
@@ -42,16 +69,18 @@ def reverse_diffusion(
     stride = 1.0
     for sigma, lower in pairwise(levels):
         former, stride = stride, math.log(sigma / lower)
-        x = lowered(x, mean + stride / former / 2 * (mean - before), sigma, lower, noise)
+        x = lowered(x, mean + stride / former / 2 * (mean - before), sigma, lower, noise, heat)
         before, mean = mean, denoise(x, lower)
         tick()
     return mean
 
 
-def lowered(x: Tensor, clean: Tensor, sigma: float, lower: float, noise: Noise) -> Tensor:
+def lowered(
+    x: Tensor, clean: Tensor, sigma: float, lower: float, noise: Noise, heat: float = 1.0
+) -> Tensor:
     """A draw of x at a lower level, given the clean image that it leads to."""
     kept = (lower / sigma) ** 2
-    return torch.lerp(clean, x, kept).add_(noise(), alpha=lower * math.sqrt(1 - kept))
+    return torch.lerp(clean, x, kept).add_(noise(), alpha=heat * lower * math.sqrt(1 - kept))
 
 
 def sample_prior(prior: Prior, noise: Noise, levels: int = 60) -> Tensor:

@@ -25,9 +25,13 @@ class Routine(NamedTuple):
     """The guide is from a level at least this much higher, however many levels there are."""
     empty: float = 1.0
     """How freely the estimate follows its input on empty sky, over that on the source."""
+    heat: float = 1.0
+    """Of the noise that each step adds. A network draws skies smoother than those that it learned,
+    takes its own for smoother still, and so ends too sure; a little more noise offsets that.
+    """
 
 
-REHEARSED = Routine(variance=0.04, empty=0.2)
+REHEARSED = Routine(variance=0.04, empty=0.2, heat=1.05)
 """That of a new rehearsal."""
 
 

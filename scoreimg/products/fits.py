@@ -1,18 +1,22 @@
 """Images as FITS, with a celestial WCS."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
 from astropy.io import fits
+from astropy.time import Time
 
+from scoreimg.analysis.resolution import Beam
 from scoreimg.errors import ScoreimgError, check_format, reading_whole
+from scoreimg.instrument.field import Field
 from scoreimg.products.report import RESULT_FORMAT
 from scoreimg.sky import Sky
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.target import Target
 
 
 def image_hdu(
@@ -31,14 +35,37 @@ def image_hdu(
     return fits.PrimaryHDU(np.asarray(data, dtype=np.float32), header)
 
 
-def write_cube(path: Path, header: fits.Header, count: int, blocks: Iterable[np.ndarray]) -> None:
-    """Write `count` images, a block at a time. `header` is that of one."""
+def observed_hdu(
+    image: np.ndarray,
+    field: Field,
+    rows: Visibilities,
+    frequency_hz: float | None,
+    beam: Beam | None,
+) -> fits.PrimaryHDU:
+    """In Jy/pixel or, with a `beam`, in Jy/beam."""
+    hdu = image_hdu(image, field.sky, field.centre, "Jy/beam" if beam else "Jy/pixel")
+    if beam:
+        degrees = math.degrees(field.sky.pixel_rad)
+        hdu.header.update(BMAJ=beam.major * degrees, BMIN=beam.minor * degrees, BPA=beam.angle_deg)
+    if frequency_hz:
+        hdu.header["RESTFRQ"] = (frequency_hz, "[Hz]")
+    if (times := rows.time_mjd) is not None and (times > 0).any():
+        start = Time(times[times > 0].min(), format="mjd")
+        hdu.header.update({"DATE-OBS": start.isot, "MJD-OBS": start.mjd})
+    return hdu
+
+
+def write_stack(
+    path: Path, header: fits.Header, counts: Sequence[int], blocks: Iterable[np.ndarray]
+) -> None:
+    """Write images a block at a time. `header` is that of one, and `counts` are further axes."""
     header = header.copy()
-    header["NAXIS"] = 3
-    header.set("NAXIS3", count, after="NAXIS2")
-    with fits.StreamingHDU(str(path), header) as cube:
+    header["NAXIS"] = 2 + len(counts)
+    for axis, count in enumerate(counts, 3):
+        header.set(f"NAXIS{axis}", count, after=f"NAXIS{axis - 1}")
+    with fits.StreamingHDU(str(path), header) as stack:
         for block in blocks:
-            cube.write(block)
+            stack.write(np.asarray(block, np.float32))
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +84,8 @@ class StoredSamples:
 def read_samples(path: Path) -> StoredSamples:
     with reading_whole(path, "posterior samples"):
         samples, header = fits.getdata(path, header=True)
+        if "SCIMGFMT" in header and samples.ndim == 4:
+            raise ScoreimgError("is a cube; its continuum has a folder of its own")
         if "SCIMGFMT" not in header or samples.ndim != 3:
             raise ScoreimgError("was not written by sample-posterior")
         check_format(header["SCIMGFMT"], RESULT_FORMAT)

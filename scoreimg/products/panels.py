@@ -42,7 +42,7 @@ def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
     left, right, bottom, top = (edge / unit for edge in sky.extent_rad)
     for index, panel in enumerate(panels):
         axes = figure.add_axes(place(index, 0.16, 0.576), title=panel.title)
-        peak = panel.peak or float(np.abs(panel.image).max())
+        peak = panel.peak or float(np.abs(np.nan_to_num(panel.image)).max())
         drawn = axes.imshow(
             panel.image,
             origin="lower",

@@ -26,6 +26,8 @@ class Plan:
     """Of rows, outliers and wild weights."""
     noise_jy: float
     """Of a point source's flux."""
+    noise_by_pixel: np.ndarray
+    """The same, at each place, as the dishes see the sky."""
     flux_scale_jy: float
     remarks: list[str]
     plain: bool
@@ -48,6 +50,11 @@ class Plan:
         """The gain by which each pixel is corrected."""
         return self.beam.correction(self.field)
 
+    @property
+    def sensitivity(self) -> np.ndarray:
+        """The noise of a point source's flux at each pixel, in Jy."""
+        return self.noise_by_pixel / self.primary_beam
+
     @cached_property
     def largest_scale_rad(self) -> float:
         """That the baselines recover, by the ALMA Technical Handbook's rule."""
@@ -55,7 +62,7 @@ class Plan:
 
     @property
     def notes(self) -> list[str]:
-        notes = [*self.remarks, *self.observation.preview.remarks]
+        notes = [*self.remarks, *self.observation.remarks, *self.observation.preview.remarks]
         if gains := self.instrument.gains:
             notes.append(gain_note(gains))
         if count := self.observation.dropped["exactly zero"]:
@@ -88,6 +95,7 @@ class Plan:
             "frequency_hz": self.instrument.frequency_hz,
             "telescope": vis.telescope,
             "dish_m": vis.dish_m,
+            "beams": self.beam.summary(),
             "size": self.sky.size,
             "pixel_mas": self.sky.pixel_rad / MAS,
             "field_arcsec": self.sky.field_rad / ARCSEC,

@@ -8,19 +8,19 @@ from typing import Any
 
 import numpy as np
 from astropy.io import fits
-from astropy.time import Time
 
 from scoreimg.analysis.fit import Fit
 from scoreimg.analysis.intervals import mean_and_std, percentiles
 from scoreimg.analysis.resolution import Beam, effective_resolution
 from scoreimg.instrument.gain_terms import offset_unit_rad
+from scoreimg.instrument.model import Model
 from scoreimg.instrument.points import painted
-from scoreimg.products.fits import image_hdu, write_cube
+from scoreimg.products.fits import observed_hdu, write_stack
 from scoreimg.products.gains import antenna_table, executions_summary, gain_sections
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior_plots import overview, report_sections
 from scoreimg.products.report import write_report
-from scoreimg.products.sources import Listed
+from scoreimg.products.sources import Listed, SpectralIndex
 from scoreimg.runtime.files import Inputs, Result
 from scoreimg.runtime.journal import Journal
 from scoreimg.selfcal.samples import GainSamples
@@ -37,6 +37,7 @@ class Posterior(Result):
             f"{name}.fits"
             for name in ("samples", "mean", "median", "spread", "residual", "restored")
         ),
+        "sensitivity.fits",
         "summary.json",
         "report.html",
         "gains.csv",
@@ -49,6 +50,8 @@ class Posterior(Result):
     gains: GainSamples | None
     sources: list[Listed]
     """Those that are unknowns of their own."""
+    spectral_index: SpectralIndex | None
+    """Where it was fitted."""
     plan: Plan
     beam: Beam
     dirty: np.ndarray
@@ -89,6 +92,20 @@ class Posterior(Result):
         """The total flux of each sample."""
         return np.concatenate([block.sum((1, 2), dtype=float) for block in self.drawn.blocks()])
 
+    @cached_property
+    def model(self) -> Model:
+        """The posterior mean of the sky and of the gains."""
+        plan, instrument = self.plan, self.plan.instrument
+        if instrument.gains and self.gains:
+            instrument = replace(
+                instrument, gains=replace(instrument.gains, values=self.gains.values.mean(1))
+            )
+        elif self.spectral_index:
+            instrument = replace(instrument, spectral_index=self.spectral_index.mean)
+        field = replace(plan.field, sources=tuple(each.source for each in self.sources))
+        points = painted(plan.field, self.drawn.extras().mean(0))
+        return Model(instrument, field, self.mean * plan.primary_beam - points)
+
     @property
     def notes(self) -> list[str]:
         flux = f"{self.flux_jy.mean():.5g} ± {self.flux_jy.std(ddof=1):.2g} Jy."
@@ -104,7 +121,8 @@ class Posterior(Result):
             f"The errors of the overall flux scale, {scale:.0%}, and position, "
             f"{shown_angle(max(position))}, come on top of these."
         )
-        return [self.fit.verdict, *self.plan.notes, *(x.note for x in self.sources), flux, overall]
+        found = [x.note for x in (*self.sources, self.spectral_index) if x]
+        return [self.fit.verdict, *self.plan.notes, *found, flux, overall]
 
     @property
     def flux_scales_rad(self) -> float:
@@ -127,6 +145,7 @@ class Posterior(Result):
             "total_flux_jy": mean_and_std(self.flux_jy),
             "total_flux_holds_scales_up_to_arcsec": self.flux_scales_rad / ARCSEC,
             "sources": [source.summary() for source in self.sources],
+            **(self.spectral_index.summary() if self.spectral_index else {}),
             "flux_scale_error": self.overall_errors[0],
             "position_error_mas": (self.overall_errors[1:] / MAS).tolist(),
             "executions": executions_summary(self.gains) if self.gains else {},
@@ -139,12 +158,13 @@ class Posterior(Result):
     def write(self, scratch: Path) -> None:
         self._hdu(self._restored(scratch), self.beam).writeto(scratch / "restored.fits")
         self._hdu(self.fit.residual, self.beam).writeto(scratch / "residual.fits")
+        self._hdu(self.plan.sensitivity, self.beam).writeto(scratch / "sensitivity.fits")
         for name in ("mean", "median", "spread"):
             self._hdu(getattr(self, name)).writeto(scratch / f"{name}.fits")
         header = self._hdu(self.mean).header
         header["SCIMGRUN"] = self.drawn.fingerprint
         header["SCIMGPTS"] = (points := self.drawn.extras()).shape[1], "points within the image"
-        write_cube(scratch / "samples.fits", header, len(self.drawn), self.drawn.blocks())
+        write_stack(scratch / "samples.fits", header, [len(self.drawn)], self.drawn.blocks())
         if points.size:
             fits.append(scratch / "samples.fits", points, fits.Header({"EXTNAME": "POINTS"}))
         if self.run["settings"]["save_visibilities"]:
@@ -168,30 +188,15 @@ class Posterior(Result):
         return median
 
     def _hdu(self, image: np.ndarray, beam: Beam | None = None) -> fits.PrimaryHDU:
-        hdu = image_hdu(image, self.sky, self.plan.field.centre, "Jy/beam" if beam else "Jy/pixel")
-        if beam:
-            degrees = math.degrees(self.sky.pixel_rad)
-            hdu.header.update(
-                BMAJ=beam.major * degrees, BMIN=beam.minor * degrees, BPA=beam.angle_deg
-            )
-        if frequency_hz := self.plan.instrument.frequency_hz:
-            hdu.header["RESTFRQ"] = (frequency_hz, "[Hz] frequency of the image")
-        if (times := self.plan.observation.preview.time_mjd) is not None and (times > 0).any():
-            start = Time(times[times > 0].min(), format="mjd")
-            hdu.header.update({"DATE-OBS": start.isot, "MJD-OBS": start.mjd})
-        return hdu
+        plan = self.plan
+        return observed_hdu(
+            image, plan.field, plan.observation.preview, plan.instrument.frequency_hz, beam
+        )
 
     def _write_visibilities(self, scratch: Path) -> None:
         """The posterior mean's with its gains, about the data's own phase centre."""
         data = Visibilities.concatenate(list(self.plan.observation.chunks()))
-        instrument = self.plan.instrument
-        if instrument.gains and self.gains:
-            gains = replace(instrument.gains, values=self.gains.values.mean(1))
-            instrument = replace(instrument, gains=gains)
-        field = replace(self.plan.field, sources=tuple(each.source for each in self.sources))
-        points = painted(self.plan.field, self.drawn.extras().mean(0))
-        image = self.mean * self.plan.primary_beam - points
-        model = instrument.predict(field, image, data)
+        model = self.model.instrument.predict(self.model.field, self.model.image, data)
         write_npz(scratch / "model_vis.npz", replace(data, vis=model))
         write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model))
 

@@ -1,4 +1,4 @@
-"""The list of the sources that were modelled beside the image."""
+"""The list of the sources that were modelled beside the image, and their spectral index."""
 
 import math
 from dataclasses import replace
@@ -16,6 +16,28 @@ _MODELS = ("image", "Gaussian")
 _SHAPE_ERROR = 0.1  # of the flux that is resolved, as a source's outskirts are a guess
 
 
+class SpectralIndex(NamedTuple):
+    mean: float
+    std: float
+    calibration_error: float
+    """From the amplitudes of the windows. It comes on top."""
+
+    @property
+    def note(self) -> str:
+        more = (
+            f", and ± {self.calibration_error:.2g} from calibration"
+            if self.calibration_error > 0.1 * self.std
+            else ""
+        )
+        return f"The spectral index is {self.mean:.3f} ± {self.std:.2g}{more}."
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "spectral_index": {"mean": self.mean, "std": self.std},
+            "spectral_index_calibration_error": self.calibration_error,
+        }
+
+
 class Listed(NamedTuple):
     source: Source
     error_jy: float
@@ -29,7 +51,8 @@ class Listed(NamedTuple):
     ) -> "Listed":
         """`means` (sample, unknown) are its changes given each sample, whose mean is `image`."""
         variance = variances[0] + means[:, 0].var(ddof=1)
-        rows, unit = plan.observation.screened, replace(source, place=(0, 0), flux_jy=1)
+        rows = replace(plan.observation.screened, beams=None)
+        unit = replace(source, place=(0, 0), flux_jy=1)
         resolved = 1 - np.average(np.abs(unit.visibilities(rows)), weights=rows.weight)
         variance += (_SHAPE_ERROR * resolved) ** 2
         if source.found:

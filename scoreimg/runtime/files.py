@@ -20,6 +20,7 @@ Inputs = Iterable[str | Path | None]
 
 # These commands' results share the names of some files. Each has one that tells it from the rest.
 _COMMAND_OF = {
+    "spectrum.csv": "sample-posterior --cube",
     "median.fits": "sample-posterior",
     "movie.gif": "movie",
     "coverage.png": "coverage",
@@ -96,7 +97,7 @@ class Result(ABC):
 
     FILES: ClassVar[tuple[str, ...]]
     DERIVED: ClassVar[tuple[str, ...]] = ()
-    """Folders that other commands make from these files, beside them."""
+    """Folders beside these files that go with them, and in which other commands may write."""
 
     @property
     def inputs(self) -> Inputs:
@@ -123,8 +124,8 @@ class Result(ABC):
         with staged(folder := Path(folder)) as scratch:
             self.check(folder, overwrite, self.inputs)
             self.write(scratch)
-            unwritten = {*self.FILES, *self.DERIVED} - {path.name for path in scratch.iterdir()}
-            _set_aside(folder, unwritten)
+            unwritten = {*self.FILES} - {path.name for path in scratch.iterdir()}
+            _set_aside(folder, {*unwritten, *self.DERIVED})
 
 
 def _set_aside(folder: Path, names: Iterable[str]) -> None:

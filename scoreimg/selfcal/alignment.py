@@ -7,7 +7,7 @@ from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project, predict
+from scoreimg.visibilities.transform import back_project, observed
 
 _GAINED_CHI2 = 50.0  # which a shift must gain, far beyond what noise gives anywhere in a field
 _CLEAR = 1.5  # times any other match: sparse executions also match each other's sidelobes
@@ -26,7 +26,7 @@ def offsets_of(rows: Visibilities, execution: np.ndarray, sky: Sky) -> np.ndarra
     offsets, aligned = np.zeros((len(reach), 2)), Quadratic.of([rows[execution == first]], sky)
     for each in later:
         own = rows[execution == each]
-        model = predict(ridge_estimate(aligned).image, sky, own.u, own.v)
+        model = observed(ridge_estimate(aligned).image, sky, own)
         match = back_project(own.weight * model.conj() * own.vis, sky, own.u, own.v)
         row, column = np.unravel_index(match.argmax(), match.shape)
         *others, best = np.sort(match[match == ndimage.maximum_filter(match, 3)])

@@ -54,6 +54,7 @@ class Condenser:
         cell = np.minimum(self._cycles * 2.0**band, _WIDEST_CYCLES) / self._field.span_rad
         places = np.floor(rows.u / cell), np.floor(rows.v / cell)
         keys = [*places, band, rows.windows, self._schedule.intervals(rows), *rows.stations[1]]
+        keys += [] if rows.term is None else [rows.term]
         order = np.lexsort(keys)
         new = np.any([np.diff(key[order], prepend=np.nan) != 0 for key in keys], 0)
         return merged(rows[order], np.flatnonzero(new))

@@ -17,7 +17,7 @@ from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.selfcal.solver import GainSolver
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import back_project
+from scoreimg.visibilities.transform import dirty
 
 _STREAM = 1  # beside each sample's own
 
@@ -42,7 +42,7 @@ class Gauge:
         values, vectors = np.linalg.eigh(inner(means, along))
         return cls(
             (changed.conj() @ (rows.weight * rows.vis)).real + prior,
-            back_project(changed * rows.weight, sky, rows.u, rows.v),
+            dirty(changed * rows.weight, sky, rows),
             vectors * np.sqrt(values.clip(0)) @ vectors.T,
         )
 

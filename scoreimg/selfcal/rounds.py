@@ -23,6 +23,7 @@ from scoreimg.planning.noise import Measured, described, measure_noise, refitted
 from scoreimg.planning.observation import Observation
 from scoreimg.planning.reduction import averaged
 from scoreimg.planning.sources import refitted_to
+from scoreimg.planning.spectrum import Lever
 from scoreimg.posterior.drafts import drafts
 from scoreimg.posterior.quadratic import Quadratic, band_count
 from scoreimg.posterior.retouching import retouched
@@ -118,9 +119,17 @@ class SelfCalibration:
         return self.instrument
 
     def marginalised(
-        self, quadratic: Quadratic, peak_jy: float, rows: Visibilities, smearing: np.ndarray
+        self,
+        quadratic: Quadratic,
+        peak_jy: float,
+        rows: Visibilities,
+        smearing: np.ndarray,
+        lever: Lever | None = None,
     ) -> Quadratic:
-        """With the gains free about their present values. `rows` are the quadratic's, condensed."""
+        """With the gains free about their present values. `rows` are the quadratic's, condensed.
+
+        With a `lever`, the spectral index is free too.
+        """
         field, (own, model) = self.field, self._about_the_image()
         # In units of the peak, which float32 can hold.
         systems = Systems(quadratic, torch.device("cpu"), flux=peak_jy)
@@ -130,6 +139,7 @@ class SelfCalibration:
         model = Instrument().ideal(self._drafted_on, self.drafts.mean(0), rows) * self._taken(rows)
         model /= field.response(rows)
         kinds = [self.search.unknowns(rows, model)] if len(self.search.shares) else []
+        kinds += [lever.unknown(rows, model)] if lever else []
         left = rows.vis + field.outside(rows) - model
         return with_unknowns(quadratic, field, rows, left, smearing, kinds)
 

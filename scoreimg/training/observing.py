@@ -13,8 +13,9 @@ from torch import Tensor
 from scoreimg.instrument.arrays import random_antennas, track, with_depth
 from scoreimg.instrument.noise import thermal_noise
 from scoreimg.planning.grid import coarsest_pixel
+from scoreimg.posterior.blur import convolve
 from scoreimg.posterior.linearised import Unknowns, linearised
-from scoreimg.posterior.quadratic import Quadratic, band_count, by_band, convolve
+from scoreimg.posterior.quadratic import Quadratic, band_count, by_band
 from scoreimg.sky import Sky
 from scoreimg.training.batches import Batches
 from scoreimg.visibilities.table import Visibilities
@@ -68,7 +69,7 @@ class Observations(torch.utils.data.Dataset):
 
 def of_many(skies: Tensor, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:
     empty = Quadratic.of([rows], sky)
-    images = convolve(skies.double().expand(band_count(sky), -1, -1, -1), empty.spectra[:, None])
+    images = torch.stack([convolve(skies.double(), x) for x in empty.blurs[0].spectra])
     noise = np.array([thermal_noise(rows.weight, rng) for _ in skies])
     return replace(empty, images=images + _by_band(noise, sky, rows))
 

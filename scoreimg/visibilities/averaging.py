@@ -12,7 +12,7 @@ def run_starts(vis: Visibilities, cell: float) -> np.ndarray:
     new = np.zeros(len(vis), bool)
     new[:1] = True
     cells = np.floor(vis.u * (1 / cell)), np.floor(vis.v * (1 / cell))
-    for column in (*cells, vis.window, vis.time_mjd):
+    for column in (*cells, vis.window, vis.time_mjd, vis.term):
         if column is not None:
             new[1:] |= column[1:] != column[:-1]
     if vis.station1 is not None and vis.station2 is not None:

@@ -7,7 +7,8 @@ import numpy as np
 from scoreimg.errors import ScoreimgError
 from scoreimg.visibilities.cells import Cells
 from scoreimg.visibilities.hands import stokes_i
-from scoreimg.visibilities.table import Target, Visibilities, check_rows_fit
+from scoreimg.visibilities.table import Visibilities, check_rows_fit
+from scoreimg.visibilities.target import Target
 
 _TIME = re.compile(r"time[ _]*\(?(utc|hr)\b", re.I)
 _NAME = re.compile(r"\w+(?: *\([^)]*\))?")

@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from astropy.coordinates import FK4, FK5, SkyCoord
 
-from scoreimg.visibilities.table import Target, Visibilities
+from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.target import Target
 
 OLD_FRAMES = {"B1950": "B1950", "B1950_VLA": "B1979.9"}
 """With the epoch of each, since FK4 turns slowly against the sky."""

@@ -16,8 +16,8 @@ from scoreimg.visibilities.frames import turned
 from scoreimg.visibilities.hands import stokes_i
 from scoreimg.visibilities.ms_science import Science, Setup, choose_science
 from scoreimg.visibilities.ms_tables import Subtables, open_table
-from scoreimg.visibilities.pointings import beam_rad
-from scoreimg.visibilities.selection.fields import check_one_field
+from scoreimg.visibilities.pointings import beam_rad, with_dishes
+from scoreimg.visibilities.selection.fields import check_one_source
 from scoreimg.visibilities.selection.rows import Contents
 from scoreimg.visibilities.selection.windows import WindowChoice
 from scoreimg.visibilities.table import DAY_S, WINDOWS_AN_OBSERVATION, Resolution, Visibilities
@@ -51,7 +51,7 @@ def read_measurement_set(
         raise ScoreimgError(f"has none of the windows and channels chosen; it has {listed}")
     hz = tables.window(min(science.channels).description).frequency_hz.mean()
     places = {field: tables.places(field) for field in sorted({x.field for x in science.channels})}
-    check_one_field(places, beam_rad(hz, float(np.median(tables.dishes_m))))
+    check_one_source(places, beam_rad(hz, float(np.median(tables.dishes_m))))
     chunks = _chunks(main, column, tables, science, choose)
     return Contents(chunks, tables.antennas, main.getcell("TIME", 0) / DAY_S, streamed=True)
 
@@ -92,10 +92,11 @@ def _chunks(
                     "telescope": tables.telescope(observation),
                     "resolutions": {label: resolutions[label]},
                     "remarks": science.remarks,
+                    "spectral": {label: tables.spectral(window, field)},
                 }
                 with part.selectrows(rows[drawn[rows]]) as chosen:
                     hz = window.frequency_hz
-                    for vis in _read(chosen, column, hz, channels, hands, tables.labels):
+                    for vis in _read(chosen, column, hz, channels, hands, tables):
                         labels = np.full(len(vis), label)
                         vis = replace(vis, window=labels, dropped_by=dropped_by, **about)
                         yield turned(vis.scaled(unit_jy), turn)
@@ -145,7 +146,7 @@ def _read(
     frequency_hz: np.ndarray,
     channels: np.ndarray,
     hands: np.ndarray,
-    stations: np.ndarray,
+    tables: Subtables,
 ) -> Iterator[Visibilities]:
     def chosen(cube: np.ndarray) -> np.ndarray:
         cube = cube if channels.all() else cube[:, channels]
@@ -172,7 +173,8 @@ def _read(
         flagged = chosen(get("FLAG")) | get("FLAG_ROW")[:, None, None]
         vis, weight = stokes_i(chosen(get(column)), np.where(flagged, 0, weight))
         u_m, v_m, w_m = get("UVW").T
-        yield Visibilities(
+        first, second = get("ANTENNA1"), get("ANTENNA2")
+        table = Visibilities(
             u=np.outer(u_m, per_metre).ravel(),
             v=np.outer(v_m, per_metre).ravel(),
             w=np.outer(w_m, per_metre).ravel(),
@@ -180,6 +182,7 @@ def _read(
             weight=weight.ravel(),
             frequency_hz=np.tile(frequency_hz[channels], len(u_m)),
             time_mjd=(get("TIME") / DAY_S).repeat(len(per_metre)),
-            station1=stations[get("ANTENNA1")].repeat(len(per_metre)),
-            station2=stations[get("ANTENNA2")].repeat(len(per_metre)),
+            station1=tables.labels[first].repeat(len(per_metre)),
+            station2=tables.labels[second].repeat(len(per_metre)),
         )
+        yield with_dishes(table, tables.dishes_m[first], tables.dishes_m[second])

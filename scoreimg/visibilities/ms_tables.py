@@ -8,10 +8,12 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.visibilities.frames import OLD_FRAMES, in_j2000, turn_rad
 from scoreimg.visibilities.selection.antennas import Antenna
 from scoreimg.visibilities.selection.windows import Window
-from scoreimg.visibilities.table import Target, station_labels
+from scoreimg.visibilities.table import Spectral, station_labels
+from scoreimg.visibilities.target import Target
 
 _STOKES_I, _PARALLEL_HANDS = 1, (5, 8, 9, 12)  # RR, LL, XX, YY
 _FRAMES = {"J2000": "FK5", "ICRS": "ICRS"} | {name: name for name in OLD_FRAMES}
+_SPECTRAL_FRAMES = ("SOURCE", "LSRK", "LSRD", "BARYCENT", "GEOCENTR", "TOPOCENT", "GALACTOC")
 _NAMES = ("ANTENNA", "DATA_DESCRIPTION", "FIELD", "OBSERVATION", "POLARIZATION", "SPECTRAL_WINDOW")
 
 
@@ -26,7 +28,7 @@ def open_table(path: object) -> Any:
 class Subtables:
     def __init__(self, main: Any) -> None:
         # A selection or a multi-MS keeps them elsewhere, and only its keywords say where.
-        linked = [name for name in (*_NAMES, "STATE") if name in main.keywordnames()]
+        linked = [name for name in (*_NAMES, "STATE", "SOURCE") if name in main.keywordnames()]
         if missing := {*_NAMES} - {*linked, "OBSERVATION"}:
             raise ScoreimgError(f"is a CASA table without {min(missing)}, so no Measurement Set")
         self._tables = {name: open_table(main.getkeyword(name)) for name in linked}
@@ -55,6 +57,24 @@ class Subtables:
             self._cell("SPECTRAL_WINDOW", "CHAN_FREQ", number),
             float(np.median(np.abs(self._cell("SPECTRAL_WINDOW", "CHAN_WIDTH", number, 0)))),
             self._cell("SPECTRAL_WINDOW", "NAME", number, ""),
+        )
+
+    def spectral(self, window: Window, field: int) -> Spectral:
+        frame = dict(enumerate(_SPECTRAL_FRAMES)).get(
+            self._cell("SPECTRAL_WINDOW", "MEAS_FREQ_REF", window.number, -1), ""
+        )
+        sources, own = self._tables.get("SOURCE"), self._cell("FIELD", "SOURCE_ID", field, -1)
+        rest_hz = [
+            self._cell("SOURCE", "REST_FREQUENCY", row, [])
+            for row in range(sources.nrows() if sources is not None else 0)
+            if self._cell("SOURCE", "SOURCE_ID", row, -1) == own
+            and self._cell("SOURCE", "SPECTRAL_WINDOW_ID", row, -1) in (window.number, -1)
+        ]
+        return Spectral(
+            frame,
+            tuple(float(hz) for each in rest_hz for hz in each if hz > 0),
+            tuple(map(float, self._cell("ANTENNA", "POSITION", 0, ()))),
+            channels_hz=tuple(window.frequency_hz.tolist()),
         )
 
     def hands(self, description: int) -> np.ndarray:

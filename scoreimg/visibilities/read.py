@@ -20,9 +20,9 @@ from scoreimg.visibilities.table import (
     JUNK,
     OBSERVATIONS_A_FILE,
     WINDOWS_AN_OBSERVATION,
-    Target,
     Visibilities,
 )
+from scoreimg.visibilities.target import Target
 
 _TELLING_ROWS = 200
 
@@ -48,13 +48,10 @@ def stream(
     for number, path in enumerate(map(Path, paths)):
         last, usable, extent = number == len(paths) - 1, 0, Extent()
         for chunk in _chunks(path, options, selection, share, last, extent):
-            pointings.admit(chunk, path)
             if not usable:
                 _check_new(chunk, path, beginnings)
             chunk, usable = _of_file(chunk, number, path), usable + len(chunk)
-            if chunk.target.located:
-                chunk = chunk.centred_on(pointings.centre)
-            yield chunk
+            yield (chunk := pointings.admitted(chunk, path))
         total += usable
         if not usable and share == 1:
             fault = f"{path}: holds no finite visibility with a positive weight{selection.among}"
@@ -62,6 +59,8 @@ def stream(
             if not selection.among or (last and not total):
                 raise ScoreimgError(f"{fault}{extent}")
             yield replace(chunk, dropped_by=Counter(), remarks=(f"{fault}.",))
+    if share == 1:
+        pointings.check()
 
 
 def _check_new(vis: Visibilities, path: Path, beginnings: dict[bytes, Path]) -> None:
@@ -116,6 +115,7 @@ def _of_file(vis: Visibilities, number: int, path: Path) -> Visibilities:
         vis,
         window=vis.windows + first,
         resolutions={window + first: each for window, each in vis.resolutions.items()},
+        spectral={window + first: each for window, each in vis.spectral.items()},
         remarks=tuple(f"{path.name}: {remark}." for remark in vis.remarks),
     )
 
@@ -132,4 +132,6 @@ def _completed(vis: Visibilities, options: ReadingOptions) -> Visibilities:
                 "--phase-centre needs units, as in '16h49m15s -14d22m09s'"
             ) from None
         target = Target(target.name, place.ra.deg, place.dec.deg)
-    return replace(vis, target=target, dish_m=options.dish or vis.dish_m)
+    if options.dish:
+        vis = replace(vis, dish_m=options.dish, dishes_m=None)
+    return replace(vis, target=target)

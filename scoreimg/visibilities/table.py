@@ -1,7 +1,5 @@
 """The Visibilities type: what every reader returns and every likelihood takes."""
 
-import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields, replace
@@ -12,52 +10,13 @@ import numpy as np
 
 from scoreimg.errors import ScoreimgError
 from scoreimg.runtime.memory import check_memory
+from scoreimg.visibilities.beams import Beams
+from scoreimg.visibilities.target import SAME_PLACE_RAD, Target
 
 DAY_S = 86400.0
-SAME_PLACE_RAD = math.radians(1 / 3600)
 WINDOWS_AN_OBSERVATION, OBSERVATIONS_A_FILE = 1000, 1000
 JUNK = "flagged, not finite or without weight"
 _BYTES_A_ROW = 300  # at the peak of reading
-
-
-@dataclass(frozen=True)
-class Target:
-    """What a file says of its source. A bare table says nothing, and sits at (0°, 0°)."""
-
-    name: str = ""
-    ra_deg: float = 0.0
-    dec_deg: float = 0.0
-    frame: str = "ICRS"
-    """ICRS or FK5."""
-
-    def __str__(self) -> str:
-        place = f" at ({self.ra_deg:.5f}°, {self.dec_deg:.5f}°)" if self.located else ""
-        return (self.name or "an unnamed source") + place
-
-    @property
-    def located(self) -> bool:
-        return bool(self.ra_deg or self.dec_deg)
-
-    def offset_rad(self, other: Self) -> tuple[float, float]:
-        """How far `other` lies to the East and to the North, for places arcseconds apart."""
-        east_deg = (other.ra_deg - self.ra_deg + 180) % 360 - 180
-        east_deg *= math.cos(math.radians(self.dec_deg))
-        return math.radians(east_deg), math.radians(other.dec_deg - self.dec_deg)
-
-    def distance_rad(self, other: Self) -> float:
-        return math.hypot(*self.offset_rad(other))
-
-    def moved(self, east_rad: float, north_rad: float) -> Self:
-        """The inverse of `offset_rad`."""
-        ra_deg = self.ra_deg + math.degrees(east_rad) / math.cos(math.radians(self.dec_deg))
-        return replace(self, ra_deg=ra_deg % 360, dec_deg=self.dec_deg + math.degrees(north_rad))
-
-    def differs_from(self, other: Self) -> bool:
-        """Positions decide, to an arcsecond, since a source has many names; else names do."""
-        if self.located and other.located:
-            return self.distance_rad(other) > SAME_PLACE_RAD
-        names = {re.sub(r"[\s_*]", "", each.name).casefold() for each in (self, other)}
-        return len(names - {""}) > 1
 
 
 class Resolution(NamedTuple):
@@ -65,6 +24,21 @@ class Resolution(NamedTuple):
 
     channel_hz: float = 0.0
     integration_s: float = 0.0
+
+
+class Spectral(NamedTuple):
+    """What a file says of its frequencies."""
+
+    frame: str = ""
+    """As FITS names it, such as TOPOCENT or LSRK."""
+    rest_hz: tuple[float, ...] = ()
+    """Of its lines."""
+    site_m: tuple[float, ...] = ()
+    """The array's geocentric place."""
+    scale: float = 1.0
+    """Of the frequencies in `frame`, over those that are stored."""
+    channels_hz: tuple[float, ...] = ()
+    """All of them as stored, whether or not they hold data."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +74,15 @@ class Visibilities:
     """By window, where the file tells."""
     remarks: tuple[str, ...] = ()
     """What the reader assumed or left out, for the user to see."""
+    pointings_deg: np.ndarray | None = None
+    """In a mosaic, each row's pointing, as RA + i·Dec."""
+    dishes_m: np.ndarray | None = None
+    """Where they differ, the rms diameter of each row's two dishes."""
+    term: np.ndarray | None = None
+    """Which of `beams` each row has. Planning sets both, where there are several."""
+    beams: Beams | None = None
+    spectral: dict[int, Spectral] = field(default_factory=dict)
+    """By window, where the file tells."""
 
     def __post_init__(self) -> None:
         shapes = {name: column.shape for name, column in self._columns().items()}
@@ -124,7 +107,30 @@ class Visibilities:
     @property
     def bare(self) -> Self:
         """The columns alone, with no place on the sky, no beam and no smearing."""
-        return type(self)(**self._columns())
+        return replace(type(self)(**self._columns()), pointings_deg=None, dishes_m=None, term=None)
+
+    @property
+    def lean(self) -> Self:
+        """With only what a Fourier transform needs, so that its rows are quick to pick."""
+        return type(self)(self.u, self.v, self.vis, self.weight, term=self.term, beams=self.beams)
+
+    @property
+    def in_mosaic(self) -> bool:
+        return bool(self.beams and self.beams.is_mosaic)
+
+    @property
+    def aims(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's pointing and dish, as their columns would hold them. Zero is unknown."""
+        aim = self.pointing or self.target
+        pointings = complex(aim.ra_deg, aim.dec_deg)
+        return (
+            np.broadcast_to(
+                pointings if self.pointings_deg is None else self.pointings_deg, len(self)
+            ),
+            np.broadcast_to(
+                (self.dish_m or 0.0) if self.dishes_m is None else self.dishes_m, len(self)
+            ),
+        )
 
     @property
     def dropped(self) -> int:
@@ -156,6 +162,12 @@ class Visibilities:
         both = np.array([self.station1, self.station2])
         names = np.setdiff1d(both, [""])
         return names, np.where(both == "", -1, np.searchsorted(names, both))
+
+    @property
+    def mean_frequency_hz(self) -> float | None:
+        if self.frequency_hz is None:
+            return None
+        return float(np.average(self.frequency_hz, weights=self.weight))
 
     @property
     def power(self) -> float:
@@ -227,6 +239,10 @@ class Visibilities:
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join tables of one target, keeping the columns that all of them have."""
         tables = [part._columns() for part in parts]
+        beams = next((part.beams for part in parts if part.beams), None)
+        if not beams and _aims_differ(parts):
+            for table, part in zip(tables, parts, strict=True):
+                table["pointings_deg"], table["dishes_m"] = part.aims
         shared = set(tables[0]).intersection(*tables)
         return cls(
             **{name: np.concatenate([table[name] for table in tables]) for name in shared},
@@ -237,7 +253,18 @@ class Visibilities:
             pointing=max(parts, key=lambda part: part.target.located).pointing,
             resolutions={key: x for part in parts for key, x in part.resolutions.items()},
             remarks=tuple(dict.fromkeys(remark for part in parts for remark in part.remarks)),
+            beams=beams,
+            spectral={key: x for part in parts for key, x in part.spectral.items()},
         )
+
+
+def _aims_differ(parts: Sequence[Visibilities]) -> bool:
+    aims = [part.pointing or part.target for part in parts if part.target.located and len(part)]
+    return (
+        any(part.pointings_deg is not None or part.dishes_m is not None for part in parts)
+        or len({part.dish_m for part in parts if part.dish_m and len(part)}) > 1
+        or any(aims[0].distance_rad(aim) > SAME_PLACE_RAD for aim in aims)
+    )
 
 
 def check_rows_fit(rows: int, stored_bytes: int) -> None:

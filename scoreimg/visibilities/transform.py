@@ -1,5 +1,6 @@
 """The Fourier transform between an image and scattered visibilities."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import finufft
@@ -7,9 +8,53 @@ import numpy as np
 import torch
 
 from scoreimg.sky import Sky
+from scoreimg.visibilities.beams import View
+from scoreimg.visibilities.table import Visibilities, fringe
 
 # Tight enough that the dirty beam stays positive semi-definite at any real signal-to-noise.
 _TOLERANCE = 1e-10
+
+
+def observed(
+    images: np.ndarray, sky: Sky, rows: Visibilities, tolerance: float = _TOLERANCE
+) -> np.ndarray:
+    """`predict`, with each row seeing the images through its own beam."""
+    if not views_of(rows, sky):
+        return predict(images, sky, rows.u, rows.v, tolerance)
+    values = np.empty((*images.shape[:-2], len(rows)), complex)
+    for view, part, own, turn in _by_term(rows, sky):
+        seen = images[view.pixels] * view.gain
+        values[..., own] = predict(seen, part, rows.u[own], rows.v[own], tolerance) * turn
+    return values
+
+
+def dirty(
+    values: np.ndarray, sky: Sky, rows: Visibilities, tolerance: float = _TOLERANCE
+) -> np.ndarray:
+    """The adjoint of `observed`."""
+    if not views_of(rows, sky):
+        return back_project(values, sky, rows.u, rows.v, tolerance)
+    images = np.zeros((*values.shape[:-1], sky.size, sky.size))
+    for view, part, own, turn in _by_term(rows, sky):
+        seen = back_project(
+            values[..., own] * turn.conj(), part, rows.u[own], rows.v[own], tolerance
+        )
+        images[view.pixels] += seen * view.gain
+    return images
+
+
+def views_of(rows: Visibilities, sky: Sky) -> tuple[View, ...]:
+    return rows.beams.views(sky) if rows.beams else ()
+
+
+def _by_term(rows: Visibilities, sky: Sky) -> Iterator[tuple[View, Sky, np.ndarray, np.ndarray]]:
+    """Each term's view, its grid, its rows, and their fringes at that grid's centre."""
+    for term, view in enumerate(views_of(rows, sky)):
+        if len(own := np.flatnonzero(rows.term == term)):
+            middle = view.size // 2
+            east, north = sky.east_rad[view.column + middle], sky.north_rad[view.row + middle]
+            turn = fringe(rows.u[own] * east + rows.v[own] * north)
+            yield view, Sky(view.size, sky.pixel_rad), own, turn
 
 
 def predict(

@@ -9,13 +9,14 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.visibilities.flag_table import flags_of
 from scoreimg.visibilities.frames import in_j2000, turn_rad, turned
 from scoreimg.visibilities.hands import stokes_i
-from scoreimg.visibilities.pointings import beam_rad
+from scoreimg.visibilities.pointings import beam_rad, with_dishes
 from scoreimg.visibilities.selection.antennas import Antenna
-from scoreimg.visibilities.selection.fields import check_one_field, chosen_fields
+from scoreimg.visibilities.selection.fields import check_one_source, chosen_fields
 from scoreimg.visibilities.selection.rows import Contents
 from scoreimg.visibilities.table import (
     WINDOWS_AN_OBSERVATION,
     Resolution,
+    Spectral,
     Visibilities,
     check_rows_fit,
     station_labels,
@@ -29,6 +30,7 @@ from scoreimg.visibilities.uvfits_header import (
     icrs_is_assumed,
     places_of,
     sources_of,
+    spectral_of,
     telescope_of,
     text_of,
 )
@@ -43,7 +45,7 @@ _LONGEST_BASELINE_S = 10.0
 
 
 def read_uvfits(path: Path, field: str | None) -> Contents:
-    """One row for each cross-correlation, IF and channel."""
+    """One row for each cross-correlation, IF and channel, and one chunk for each field."""
     with fits.open(path, memmap=False) as file:
         _check_form(file)
         header, groups = file[0].header, file[0].data
@@ -51,51 +53,46 @@ def read_uvfits(path: Path, field: str | None) -> Contents:
         vis, weight = _stokes_i(file, numbers, subarray)
         field_of_group, sources = sources_of(file)
         fields = chosen_fields(field, {n: text_of(row["SOURCE"]) for n, row in sources.items()})
-        kept = np.isin(field_of_group, fields) & (numbers[0] != numbers[1])
-        hz, width_hz, window = (x[kept] for x in _spectra(file, vis.shape))
-        offset_hz = np.ravel(sources[fields[0]].get("FREQOFF", 0.0))[: vis.shape[1], None]
-        hz, vis, weight, subarray = (
-            (hz + offset_hz).ravel(),
-            vis[kept],
-            weight[kept],
-            subarray[kept],
-        )
-        if not kept.any():
+        crossed = np.isin(field_of_group, fields) & (numbers[0] != numbers[1])
+        if not crossed.any():
             raise ScoreimgError("holds no cross-correlations")
-        antennas, stations = _antennas(file, numbers[:, kept], subarray)
-        dish_m = _dish_m(file, numbers[:, kept])
+        antennas, stations = _antennas(file, numbers, subarray)
+        dishes_m, spectra = _dishes_m(file, numbers), _spectra(file, vis.shape)
         places = {number: places_of(sources[number], header) for number in fields}
-        check_one_field(places, beam_rad(hz[0], dish_m))
-        (target, pointing), per_group = places[fields[0]], vis[0].size
-        if any(target.distance_rad(each) for each, _ in places.values()):
-            raise ScoreimgError(
-                f"has {len(fields)} phase centres for {target}; choose with --field"
-            )
+        check_one_source(places, beam_rad(spectra[0].flat[0], _usual(dishes_m[:, crossed])))
         # astropy applies PSCAL and PZERO, and adds up the two halves of a date.
-        time_mjd = groups.par("DATE").astype(float)[kept] - MJD_ZERO
-        seconds = groups.par("INTTIM")[kept] if "INTTIM" in groups.parnames else 0 * time_mjd
-        window = window + WINDOWS_AN_OBSERVATION * (subarray[:, None] - 1)
-        u, v, *w = (x[kept].repeat(per_group) * hz for x in _light_seconds(groups))
-        table = Visibilities(
-            u=u,
-            v=v,
-            w=w[0] if w else None,
-            vis=vis.ravel(),
-            weight=weight.ravel(),
-            frequency_hz=hz,
-            time_mjd=time_mjd.repeat(per_group),
-            station1=stations[0].repeat(per_group),
-            station2=stations[1].repeat(per_group),
-            window=window.repeat(vis.shape[2]),
-            target=in_j2000(target),
-            pointing=pointing and in_j2000(pointing),
-            dish_m=dish_m,
-            telescope=telescope_of(header),
-            resolutions=_resolutions(window, width_hz, seconds),
-            remarks=_remarks(file),
-        )
-        table = table.scaled(jansky(text_of(header.get("BUNIT", ""))))
-    return Contents.of(turned(table, turn_rad(target)), antennas)
+        time_mjd = groups.par("DATE").astype(float) - MJD_ZERO
+        seconds = groups.par("INTTIM") if "INTTIM" in groups.parnames else 0 * time_mjd
+        baselines, per_group, chunks = _light_seconds(groups), vis[0].size, []
+        for number in np.unique(field_of_group[crossed]).tolist():
+            kept, (target, pointing) = crossed & (field_of_group == number), places[number]
+            hz, width_hz, window = (x[kept] for x in spectra)
+            hz = (hz + np.ravel(sources[number].get("FREQOFF", 0.0))[: vis.shape[1], None]).ravel()
+            window = window + WINDOWS_AN_OBSERVATION * (subarray[kept, None] - 1)
+            u, v, *w = (x[kept].repeat(per_group) * hz for x in baselines)
+            table = Visibilities(
+                u=u,
+                v=v,
+                w=w[0] if w else None,
+                vis=vis[kept].ravel(),
+                weight=weight[kept].ravel(),
+                frequency_hz=hz,
+                time_mjd=time_mjd[kept].repeat(per_group),
+                station1=stations[0, kept].repeat(per_group),
+                station2=stations[1, kept].repeat(per_group),
+                window=window.repeat(vis.shape[2]),
+                target=in_j2000(target),
+                pointing=pointing and in_j2000(pointing),
+                dish_m=_usual(dishes_m[:, kept]),
+                telescope=telescope_of(header),
+                resolutions=_resolutions(window, width_hz, seconds[kept]),
+                remarks=_remarks(file),
+                spectral=_by_window(spectral_of(file, sources[number]), window, hz),
+            )
+            table = with_dishes(table, *dishes_m[:, kept])
+            table = table.scaled(jansky(text_of(header.get("BUNIT", ""))))
+            chunks.append(turned(table, turn_rad(target)))
+    return Contents.of(chunks[0], antennas)._replace(chunks=chunks)
 
 
 def _check_form(file: fits.HDUList) -> None:
@@ -156,12 +153,17 @@ def _stokes_i(
     return stokes_i(data[..., :2].copy().view(complex)[..., 0], np.where(flags, 0, weight))
 
 
-def _dish_m(file: fits.HDUList, antennas: np.ndarray) -> float | None:
-    if "AIPS AN" not in file or "DIAMETER" not in file["AIPS AN"].columns.names:
-        return None
-    table = file["AIPS AN"].data
-    used = table["DIAMETER"][np.isin(table["NOSTA"], antennas) & (table["DIAMETER"] > 0)]
-    return float(np.median(used)) if len(used) else None
+def _dishes_m(file: fits.HDUList, antennas: np.ndarray) -> np.ndarray:
+    """Of antennas with these numbers. Zero is unknown."""
+    dishes_m = np.zeros(antennas.shape)
+    if "AIPS AN" in file and "DIAMETER" in file["AIPS AN"].columns.names:
+        for row in file["AIPS AN"].data:
+            dishes_m[antennas == row["NOSTA"]] = max(row["DIAMETER"], 0)
+    return dishes_m
+
+
+def _usual(dishes_m: np.ndarray) -> float | None:
+    return float(np.median(dishes_m[dishes_m > 0])) if dishes_m.any() else None
 
 
 def _spectra(file: fits.HDUList, shape: tuple[int, ...]) -> list[np.ndarray]:
@@ -201,6 +203,15 @@ def _resolutions(
             abs(float(width_hz.flat[first])), float(np.median(seconds[(window == label).any(1)]))
         )
         for label, first in zip(*(x.tolist() for x in np.unique(window, True)), strict=True)
+    }
+
+
+def _by_window(spectral: Spectral, window: np.ndarray, hz: np.ndarray) -> dict[int, Spectral]:
+    """`window` is (group, IF), and `hz` has their channels too."""
+    labels, firsts = (x.tolist() for x in np.unique(window, True))
+    channels = hz.reshape(window.size, -1)[firsts].tolist()
+    return {
+        x: spectral._replace(channels_hz=tuple(y)) for x, y in zip(labels, channels, strict=True)
     }
 
 

@@ -5,10 +5,13 @@ from datetime import date
 
 import numpy as np
 from astropy.io import fits
+from scipy.constants import speed_of_light
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.table import Spectral
+from scoreimg.visibilities.target import Target
 
+_VELREF = {1: "LSRK", 2: "BARYCENT", 3: "TOPOCENT"}  # AIPS's codes, to which 256 adds "radio"
 MJD_ZERO = 2_400_000.5
 OWN_ORIGIN = "scoreimg"
 _ALMA_IN_ICRS_JD = 2_457_296.5  # 1 October 2015, when its Cycle 3 began
@@ -79,6 +82,29 @@ def places_of(source: dict, header: fits.Header) -> tuple[Target, Target | None]
         for ra, dec in (centre if any(centre) else aim, aim)
     )
     return target, pointing if pointing.located and pointing != target else None
+
+
+def spectral_of(file: fits.HDUList, source: dict) -> Spectral:
+    """AIPS and MIRIAD store the sky's frequencies at the start of a run that tracks the Doppler
+    shift, and beside them one channel's true velocity.
+    """
+    header = file[0].header
+    stated = (
+        *np.ravel(source.get("RESTFREQ", 0)),
+        header.get("RESTFREQ", header.get("RESTFRQ", 0)),
+    )
+    rest_hz = tuple(dict.fromkeys(float(hz) for hz in stated if hz > 0))
+    site_m = ()
+    if "AIPS AN" in file and "STABXYZ" in (table := file["AIPS AN"]).columns.names:
+        site_m = [table.header.get(f"ARRAY{x}", 0) for x in "XYZ"] + table.data["STABXYZ"][0]
+    frame, scale = text_of(header.get("SPECSYS", "")).upper(), 1.0
+    code, n = header.get("VELREF", 0), axis_numbers(header)["FREQ"]
+    if not frame and rest_hz and code % 256 in _VELREF and "ALTRVAL" in header:
+        beta, place = header["ALTRVAL"] / speed_of_light, header.get("ALTRPIX", 1)
+        sky_hz = header[f"CRVAL{n}"] + (place - header.get(f"CRPIX{n}", 1)) * header[f"CDELT{n}"]
+        frame = _VELREF[code % 256]
+        scale = rest_hz[0] * (1 - beta if code > 256 else 1 / (1 + beta)) / sky_hz
+    return Spectral(frame, rest_hz, tuple(map(float, site_m)), scale)
 
 
 def _system(header: fits.Header) -> str:

@@ -7,6 +7,7 @@ from astropy.io import fits
 from astropy.time import Time
 
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.target import Target
 from scoreimg.visibilities.uvfits_header import MJD_ZERO, OWN_ORIGIN
 
 
@@ -31,6 +32,9 @@ def write_uvfits(path: Path, vis: Visibilities, channels: int = 1) -> None:
     ]
     if len(names) < 256:
         parameters[-1] = "BASELINE", [256, 1] @ (numbers + 1)
+    pointings, dishes_m = heads.aims
+    aims, source = np.unique(pointings, return_inverse=True)
+    parameters += [("SOURCE", source + 1)] if len(aims) > 1 else []
     data = np.stack([vis.vis.real, vis.vis.imag, vis.weight], -1).reshape(
         -1, 1, 1, 1, channels, 1, 3
     )
@@ -51,6 +55,8 @@ def write_uvfits(path: Path, vis: Visibilities, channels: int = 1) -> None:
             {f"CTYPE{n}": name, f"CRVAL{n}": first, f"CDELT{n}": step, f"CRPIX{n}": 1}
         )
     main.header.update(RADESYS=vis.target.frame, BUNIT="JY", ORIGIN=OWN_ORIGIN)
+    if (spectral := vis.spectral.get(0)) and spectral.rest_hz:
+        main.header.update(SPECSYS=spectral.frame, RESTFREQ=spectral.rest_hz[0])
     if vis.telescope:
         main.header["TELESCOP"] = vis.telescope
     if vis.pointing:
@@ -61,7 +67,27 @@ def write_uvfits(path: Path, vis: Visibilities, channels: int = 1) -> None:
         fits.Column("NOSTA", "J", array=1 + np.arange(len(names))),
     ]
     if vis.dish_m:
-        antennas.append(fits.Column("DIAMETER", "D", array=np.full(len(names), vis.dish_m)))
-    fits.HDUList([main, fits.BinTableHDU.from_columns(antennas, name="AIPS AN", ver=1)]).writeto(
+        diameters = np.zeros(len(names))
+        diameters[numbers] = dishes_m
+        antennas.append(fits.Column("DIAMETER", "D", array=diameters))
+    tables = [fits.BinTableHDU.from_columns(antennas, name="AIPS AN", ver=1)]
+    fits.HDUList([main, *tables, *([_sources(aims, vis.target)] if len(aims) > 1 else [])]).writeto(
         path
     )
+
+
+def _sources(aims: np.ndarray, centre: Target) -> fits.BinTableHDU:
+    """A mosaic's pointings, which share one phase centre."""
+    numbers = 1 + np.arange(len(aims))
+    places = {
+        "RAEPO": centre.ra_deg,
+        "DECEPO": centre.dec_deg,
+        "RAOBS": aims.real,
+        "DECOBS": aims.imag,
+    }
+    columns = [
+        fits.Column("ID. NO.", "J", array=numbers),
+        fits.Column("SOURCE", "16A", array=[f"pointing {n}" for n in numbers]),
+        *(fits.Column(name, "D", array=np.full(len(aims), x)) for name, x in places.items()),
+    ]
+    return fits.BinTableHDU.from_columns(columns, name="AIPS SU")

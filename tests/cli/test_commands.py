@@ -9,7 +9,7 @@ from astropy.io import fits
 
 import scoreimg
 from scoreimg.runtime import memory
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 from tests.cli.running import QUICK, assert_refused, run
 
 

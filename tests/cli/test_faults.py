@@ -11,7 +11,7 @@ import pytest
 import torch
 
 import scoreimg
-from scoreimg.pipelines import image
+from scoreimg.pipelines import continuum
 from scoreimg.posterior.draw import draw
 from scoreimg.priors.ncsn import NCSN
 from scoreimg.priors.prior import LearnedPrior
@@ -82,7 +82,7 @@ def test_a_job_beyond_ulimit_is_refused_with_the_estimate(kind, used, npz, tmp_p
     ],
 )
 def test_a_fault_in_mid_run_gets_one_line(fault, cause, npz, tmp_path):
-    with mock.patch.object(image, "draw", side_effect=fault):
+    with mock.patch.object(continuum, "draw", side_effect=fault):
         assert_refused(run("sample-posterior", npz, "--out", tmp_path / "out", *QUICK), cause)
 
 

@@ -12,7 +12,7 @@ import pytest
 from astropy.io import fits
 
 import scoreimg
-from scoreimg.pipelines import image
+from scoreimg.pipelines import continuum
 from scoreimg.runtime.hardware import best_device, has_fast_bfloat16
 from scoreimg.runtime.journal import Journal
 from tests.cli.running import QUICK, assert_refused, run
@@ -57,7 +57,7 @@ def stopped_by(number):
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_stopped_run_keeps_its_samples_and_resumes(npz, tmp_path, unbroken, number):
     command = ["sample-posterior", npz, "--out", out := tmp_path / "out", *TWENTY]
-    with stopped_by(number), mock.patch.object(image, "batch_size", return_value=8):
+    with stopped_by(number), mock.patch.object(continuum, "batch_size", return_value=8):
         stopped = run(*command)
     assert (stopped.exit_code, stopped.stderr.count("\n")) == (130, 1)
     assert [path.name for path in out.iterdir()] == ["samples.checkpoint"]

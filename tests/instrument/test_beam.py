@@ -5,7 +5,7 @@ import pytest
 import scoreimg
 from scoreimg.instrument.beam import PrimaryBeam
 from scoreimg.sky import shown_angle
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 from tests.truths import MAS, blob_observation
 
 

@@ -9,7 +9,7 @@ from astropy.wcs import WCS
 from scipy import ndimage
 
 import scoreimg
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 from scoreimg.visibilities.transform import predict
 from tests.hd142527 import assert_is_the_horseshoe
 from tests.truths import blob_observation, gaussian_source

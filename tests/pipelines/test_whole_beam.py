@@ -9,7 +9,8 @@ import pytest
 import scoreimg
 from scoreimg.instrument.arrays import random_antennas, track, with_depth
 from scoreimg.planning import lookout, observation
-from scoreimg.visibilities.table import Resolution, Target
+from scoreimg.visibilities.table import Resolution
+from scoreimg.visibilities.target import Target
 from scoreimg.visibilities.transform import predict
 from tests.truths import MAS, gaussian_source
 

@@ -167,8 +167,8 @@ def test_a_pointing_far_outside_the_beam_is_set_aside_with_a_remark(ms):
 def test_files_with_one_phase_centre_and_two_pointings_are_a_mosaic(ms, tmp_path):
     other = write_measurement_set(tmp_path / "b.ms", WINDOWS, point)
     assert len(scoreimg.read(ms, point_dishes(other, 0.5))) == 1000
-    with pytest.raises(scoreimg.ScoreimgError, match="10″ apart, and so form a mosaic"):
-        scoreimg.read(ms, point_dishes(other, 10))
+    pointings = scoreimg.read(ms, point_dishes(other, 10)).pointings_deg
+    assert pointings[[0, -1]] == pytest.approx([240 - 30j, 240 - 30j + 10j / 3600], abs=1e-9)
 
 
 def put(path, **columns):
@@ -209,11 +209,11 @@ def test_rows_of_unknown_intent_are_kept_beside_those_on_the_target(ms):
     assert len(scoreimg.read(ms)) == 500
 
 
-def test_a_mosaic_is_named(ms):
+def test_a_mosaic_is_read_whole_or_by_field(ms):
     put(ms / "FIELD", NAME=["Disk"] * 2, PHASE_DIR=np.radians([[(240, -30)], [(240, -30.004)]]))
     put(ms, FIELD_ID=np.repeat([0, 1], 101))
-    with pytest.raises(scoreimg.ScoreimgError, match="mosaic of 2 fields"):
-        scoreimg.read(ms, field="Disk")
+    vis = scoreimg.read(ms, field="Disk")
+    assert vis.pointings_deg[[0, -1]] == pytest.approx([240 - 30j, 240 - 30.004j], abs=1e-9)
     assert len(scoreimg.read(ms, field=1)) == 300
 
 

@@ -6,7 +6,7 @@ from itertools import combinations
 import numpy as np
 
 from scoreimg import Visibilities
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 
 STATIONS = {
     "A": 0j,

@@ -1,11 +1,11 @@
-"""--field, and the refusal of a file with more than one."""
+"""--field, and the refusal of a file with more than one source."""
 
 from collections.abc import Mapping
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.visibilities.pointings import differ, overlap
+from scoreimg.visibilities.pointings import cut_off, overlap
 from scoreimg.visibilities.selection.syntax import matches, span_of, split
-from scoreimg.visibilities.table import Target
+from scoreimg.visibilities.target import Target
 
 _LISTED = 8
 
@@ -29,20 +29,11 @@ def chosen_fields(choice: str | None, names: Mapping[int, str]) -> list[int]:
     return sorted({number for numbers in found for number in numbers})
 
 
-def check_one_field(places: Mapping[int, tuple[Target, Target | None]], beam: float) -> None:
+def check_one_source(places: Mapping[int, tuple[Target, Target | None]], beam: float) -> None:
     """`places` holds each field's phase centre and pointing, and `beam` is λ/D."""
-    targets = [target for target, _ in places.values()]
     aims = [aim if aim and overlap(at, aim, beam) else at for at, aim in places.values()]
-    listed = listing({number: target.name for number, (target, _) in places.items()})
-    if any(differ(aims[0], aim, beam) for aim in aims) and all(
-        any(overlap(aim, other, beam) for other in aims[:n] + aims[n + 1 :])
-        for n, aim in enumerate(aims)
-    ):
-        raise ScoreimgError(
-            f"holds a mosaic of {len(aims)} fields ({listed}), and one pointing is imaged at a "
-            "time; choose its number with --field"
-        )
-    if any(each.differs_from(targets[0]) for each in targets):
+    if cut_off(aims, beam):
+        listed = listing({number: target.name for number, (target, _) in places.items()})
         raise ScoreimgError(f"holds several fields ({listed}); choose one with --field")
 
 

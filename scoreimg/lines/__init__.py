@@ -1,0 +1,1 @@
+"""Spectral lines: where they lie, and what each channel of one measures."""
