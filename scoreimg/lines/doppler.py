@@ -4,8 +4,15 @@ import warnings
 from functools import lru_cache
 
 import numpy as np
-from astropy import units
-from astropy.coordinates import ICRS, EarthLocation, SkyCoord, SpectralCoord
+from astropy import constants, units
+from astropy.coordinates import (
+    ICRS,
+    LSRK,
+    CartesianDifferential,
+    CartesianRepresentation,
+    EarthLocation,
+    SkyCoord,
+)
 from astropy.time import Time
 from astropy.utils import iers
 
@@ -42,20 +49,17 @@ def doppler(spectral: Spectral, rows: Visibilities) -> np.ndarray:
 @lru_cache(64)
 def _through_a_day(target: Target, day: float, site_m: tuple[float, ...] | None) -> np.ndarray:
     """With no site, from the barycentre."""
-    still = {"v_x": 0 * _KNOTS * units.m / units.s}
-    still["v_y"] = still["v_z"] = still["v_x"]
-    cartesian = {"representation_type": "cartesian", "differential_type": "cartesian"}
-    far = SkyCoord(target.ra_deg, target.dec_deg, 1e6, unit=("deg", "deg", "pc")).cartesian
+    rest = CartesianRepresentation(np.zeros((3, len(_KNOTS))) * units.m)
+    observer = ICRS(rest.with_differentials(CartesianDifferential(rest.xyz / units.s)))
     # The Earth's orientation need not be known to a second, so no table is fetched for it.
     with (
         iers.conf.set_temp("auto_download", False),
         iers.conf.set_temp("auto_max_age", None),
         warnings.catch_warnings(action="ignore"),
     ):
-        observer = ICRS(*np.zeros((3, len(_KNOTS))) * units.m, **still, **cartesian)
         if site_m:
-            times = Time(day + _KNOTS, format="mjd")
-            observer = SkyCoord(EarthLocation.from_geocentric(*site_m, "m").get_gcrs(times))
-        source = ICRS(*np.outer(far.xyz, 1 + 0 * _KNOTS), **still, **cartesian)
-        seen = SpectralCoord(1 + 0 * _KNOTS, "Hz", observer=observer, target=source)
-        return seen.with_observer_stationary_relative_to("lsrk").value
+            site = EarthLocation.from_geocentric(*site_m, "m")
+            observer = site.get_gcrs(Time(day + _KNOTS, format="mjd"))
+        motion = observer.transform_to(ICRS()).transform_to(LSRK()).velocity.d_xyz
+    towards = SkyCoord(target.ra_deg, target.dec_deg, unit="deg").cartesian.xyz
+    return 1 - (towards @ motion / constants.c).to_value("")

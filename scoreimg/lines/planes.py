@@ -27,9 +27,12 @@ class Planes:
         spectra: Iterable[Spectra],
         axis: Axis,
         modelled: Callable[[Spectra], tuple[Visibilities, np.ndarray]],
-        is_free: Callable[[Visibilities], np.ndarray],
+        trust: Callable[[Visibilities], np.ndarray],
     ) -> None:
-        """`modelled` gives the calibrated rows, and the continuum's visibilities for them."""
+        """`modelled` gives the calibrated rows, and the continuum's visibilities for them.
+        `trust` scales the rows' weights in that mean: by 0 in a line, and by less than 1 in a
+        noisy channel.
+        """
         self.axis, self._scratch = axis, TemporaryFile()  # noqa: SIM115
         file = h5py.File(self._scratch, "w")
         layout = {"maxshape": (None, axis.length), "chunks": (_ROWS_A_BLOCK, 1)}
@@ -41,7 +44,7 @@ class Planes:
             rows, model = modelled(each)
             left = rows.vis - model
             heads.append(replace(each.heads, time_mjd=None, station1=None, station2=None))
-            free = each.means(left, rows.weight * is_free(rows))
+            free = each.means(left, rows.weight * trust(rows))
             columns.append([*free, each.means(model, rows.weight)[0]])
             held.append(_rebinned(each, left, rows.weight, axis))
             if sum(len(x[0]) for x in held) > _ROWS_A_BLOCK:

@@ -62,31 +62,21 @@ class LineSearch:
     def found(self) -> Found:
         weight = self._weights[-_BUCKETS:, :-1].sum(0)
         noise = self._sums[-_BUCKETS:, :-1].T / np.sqrt(2 * weight[:, None] + 1e-30)
-        scale = np.linalg.norm(noise, axis=1)
-        free, sigmas = scale > 0, np.zeros(len(scale))
+        measured = (scale := np.linalg.norm(noise, axis=1)) > 0
         images, errors, continuum = map(np.hstack, zip(*self._images(), strict=True))
-        errors, noise = errors * (scale[:, None] + ~free[:, None]), noise / (scale + ~free)[:, None]
-        widths = [each for each in _WIDTHS if each == 1 or 4 * each <= free.sum()]
+        scale = (scale + ~measured)[:, None]
+        widths = [each for each in _WIDTHS if each == 1 or 4 * each <= measured.sum()]
         # Correlated channels raise the noise of a sum.
-        raised = [np.sqrt(np.median(np.sum(np.abs(_sums(noise, x)) ** 2, 1)) / x) for x in widths]
+        raised = {x: np.median(np.linalg.norm(_sums(noise / scale, x), axis=1)) for x in widths}
         basis, excused = self._continuum()
-        precision = free / np.median(errors, 1) ** 2
-        images, excused = images / errors, excused * continuum / errors
-        while free.sum() >= _FEWEST_FREE + basis.shape[1] - 1:
-            weighed = basis.T * (precision * free)
-            fit = basis @ np.linalg.solve(weighed @ basis, weighed @ (images * errors))
-            left = (images - fit / errors) * free[:, None]
-            peaks = [
-                (np.abs(_sums(left, x)) - x * excused[: len(left) - x + 1]).max(1)
-                / (max(factor, 1) * np.sqrt(_sums(free, x).clip(1)))
-                for x, factor in zip(widths, raised, strict=True)
-            ]
-            if (highest := max(x.max() for x in peaks)) < _THRESHOLD:
-                return Found(_with_wings(sigmas > 0, scale > 0), sigmas)
-            for width, each in zip(widths, peaks, strict=True):
-                taken = np.convolve(each >= max(_THRESHOLD, _AT_ONCE * highest), np.ones(width)) > 0
-                sigmas[taken & free], free = highest, free & ~taken
-        return Found(np.full(len(free), sigmas.any()), sigmas)
+        cubes = _Cubes(images, errors * scale, excused * continuum, basis, measured, raised)
+        sigmas = cubes.peeled()
+        if cubes.suffice(free := measured & (sigmas == 0)) and sigmas.any():
+            # The first fits held the line, and so made free channels stand out too.
+            sigmas = cubes.peeled(free)
+        if not cubes.suffice(measured & (sigmas == 0)):
+            return Found(np.full(len(sigmas), sigmas.any()), sigmas)
+        return Found(_with_wings(sigmas > 0, measured), sigmas)
 
     def _images(self) -> Iterable[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """(channel, pixel) in Jy/beam; their noise by the weights; and the continuum's peak."""
@@ -118,6 +108,48 @@ class LineSearch:
         missed = turn ** (degree + 1) / 2**degree / math.factorial(degree + 1)
         basis = np.vander(np.linspace(-1, 1, axis.length), degree + 1)
         return basis, min(_BANDPASS + missed, _MOST_EXCUSED)
+
+
+class _Cubes(NamedTuple):
+    images: np.ndarray
+    """(channel, pixel), as are their `errors`."""
+    errors: np.ndarray
+    excused: np.ndarray
+    """At each pixel."""
+    basis: np.ndarray
+    measured: np.ndarray
+    raised: dict[int, float]
+    """The noise of a sum over so many channels."""
+
+    def suffice(self, free: np.ndarray) -> bool:
+        return free.sum() >= _FEWEST_FREE + self.basis.shape[1] - 1
+
+    def peeled(self, fitted: np.ndarray | None = None) -> np.ndarray:
+        """How far each channel stood out from the continuum of those `fitted`, or of the rest."""
+        free, sigmas = self.measured, np.zeros(len(self.measured))
+        while self.suffice(free):
+            peaks = self._peaks(free, free if fitted is None else fitted)
+            if (highest := max(x.max() for x in peaks)) < _THRESHOLD:
+                break
+            for width, each in zip(self.raised, peaks, strict=True):
+                taken = np.convolve(each >= max(_THRESHOLD, _AT_ONCE * highest), np.ones(width)) > 0
+                sigmas[taken & free], free = highest, free & ~taken
+        return sigmas
+
+    def _peaks(self, free: np.ndarray, fitted: np.ndarray) -> list[np.ndarray]:
+        """In σ: for each width, the extreme of each run of free channels."""
+        roots = 1 / np.median(self.errors, 1)
+        weighed = self.basis.T * (roots**2 * fitted)
+        covariance = np.linalg.inv(weighed @ self.basis)
+        left = (self.images - self.basis @ (covariance @ weighed @ self.images)) / self.errors
+        peaks = []
+        for width, noise in self.raised.items():
+            beyond = _sums(self.basis * (roots * (free & ~fitted))[:, None], width)
+            variance = _sums(free, width).clip(1) + np.sum(beyond @ covariance * beyond, 1)
+            excess = np.abs(_sums(left * free[:, None], width))
+            excess -= width * self.excused / self.errors[: len(excess)]
+            peaks.append(excess.max(1) / np.sqrt(variance * max(1, noise**2 / width)))
+        return peaks
 
 
 def _sums(values: np.ndarray, width: int) -> np.ndarray:

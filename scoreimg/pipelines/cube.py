@@ -127,10 +127,12 @@ def _channels(
     if len({window.frame for window in tuning.windows}) > 1:
         frames = " and ".join(sorted({x.frame or "unknown" for x in tuning.windows}))
         raise ScoreimgError(f"the files' spectral frames are {frames}; convert them to LSRK")
-    weights = NoiseModel()
+    weights = by_channel = NoiseModel()
     if continuum:
         learned, model = continuum.plan.noise, continuum.model
         weights = NoiseModel(by_window=learned.by_window, by_antenna=learned.by_antenna)
+        usual = np.median([*learned.by_channel.values()] or 1)
+        by_channel = NoiseModel(by_channel={hz: x / usual for hz, x in learned.by_channel.items()})
 
     def modelled(spectra: Spectra) -> tuple[Visibilities, np.ndarray]:
         rows, heads = spectra.rows, spectra.rows[spectra.starts]
@@ -141,9 +143,12 @@ def _channels(
             rows = without_gains(rows, *(x[spectra.number] for x in gains.log(heads)))
         return rows, model.instrument.ideal(model.field, model.image, rows)
 
+    def trust(rows: Visibilities) -> np.ndarray:
+        return lines.is_free(rows) * by_channel.mended(rows).weight / rows.weight
+
     chunks = map(observation.claimed.mended, observation.chunks())
     planes = Planes(
-        (x for chunk in chunks for x in spectra_in(chunk, tuning)), axis, modelled, lines.is_free
+        (x for chunk in chunks for x in spectra_in(chunk, tuning)), axis, modelled, trust
     )
     found = np.cumsum(np.r_[0, lines.found[tuning].line])
     first, last = (tuning.axis.nearest(axis.hz + x * axis.step_hz) for x in (0.45, -0.45))

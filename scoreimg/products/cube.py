@@ -28,6 +28,7 @@ from scoreimg.sky import ARCSEC, MAS, Sky
 
 _MISFIT_SIGMAS = 6.5  # Noise alone stays below it, over a hundred million pixels.
 _MISFIT_CHI2 = 1.25
+_SEEN = 3.0  # σ, in some channel and at the beam's resolution
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +104,11 @@ class Cube(Result):
     def moments(self) -> dict[str, np.ndarray]:
         """(sample, y, x) of moment0, moment1, moment2 and peak."""
         planes = (self.samples[:, channel] for channel in self._summed)
-        return moment_maps(planes, self.velocities_kms[self._summed], self.width_kms)
+        seen, noise = np.zeros(self.sensitivity.shape, bool), self.drawn.extras()[:, 0]
+        for channel in self._summed:
+            blurred = self.beam.blur(self.samples[:, channel].mean(0))
+            seen |= np.abs(blurred) > _SEEN * self.sensitivity * noise[channel] / np.nanmin(noise)
+        return moment_maps(planes, self.velocities_kms[self._summed], self.width_kms, seen)
 
     @cached_property
     def misfits(self) -> list[int]:

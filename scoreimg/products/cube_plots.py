@@ -51,7 +51,7 @@ def cube_sections(
         Section(
             "Moments",
             "The mean and the scatter of each sample's own map. Velocities are blank where "
-            "moment 0 is under 3σ.",
+            "no channel reaches 3σ.",
             draw_panels(maps + errors, sky),
         ),
         Section("Spectrum", "With 1σ errors. The shaded channels may hold the line.", figure),
