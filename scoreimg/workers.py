@@ -140,11 +140,12 @@ def joined() -> Iterator[Worker]:
 
 
 @contextmanager
-def alone() -> Iterator[None]:
-    """Each process does all of the block's work, and gets its results."""
-    token = _JOINED.set(Worker(this_worker().device))
+def alone() -> Iterator[bool]:
+    """Each process does all of the block's work, and gets its results. Yields whether it led."""
+    worker = this_worker()
+    token = _JOINED.set(Worker(worker.device))
     try:
-        yield
+        yield worker.leads
     finally:
         _JOINED.reset(token)
 

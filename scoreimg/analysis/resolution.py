@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from scipy import fft, ndimage
 
-from scoreimg.posterior.blur import convolve
+from scoreimg.posterior.blur import convolve, spectra_of
 
 _MAIN_LOBE = 0.35  # of the peak, as CASA fits it
 
@@ -35,9 +35,9 @@ class Beam:
     def blur(self, images: np.ndarray) -> np.ndarray:
         """From Jy/pixel to Jy/beam, for (..., y, x)."""
         size = images.shape[-1]
-        offsets = fft.ifftshift(np.indices((2 * size,) * 2) - size, (1, 2))
+        offsets = np.indices((2 * size,) * 2) - size
         kernel = np.exp(-np.einsum("iyx,ij,jyx->yx", offsets, self.curvature, offsets))
-        return convolve(torch.tensor(images), torch.tensor(fft.rfft2(kernel).real)).numpy()
+        return convolve(torch.tensor(images), spectra_of(torch.from_numpy(kernel))).numpy()
 
 
 def fit_beam(dirty_beam: np.ndarray) -> Beam:

@@ -18,10 +18,10 @@ def sample_posterior(
     **options: Any,
 ) -> None:
     """Draw posterior images of the sky. Repeat the command to resume a stopped run."""
-    from scoreimg.pipelines.cube import continuum_checkpoint
     from scoreimg.products.cube import Cube
     from scoreimg.products.posterior import Posterior
     from scoreimg.runtime.folder import holding
+    from scoreimg.runtime.journal import beside_checkpoint
 
     checkpoint, earlier = out / "samples.checkpoint", out if extend else None
     with holding(out, Cube if options.get("cube") else Posterior, overwrite or extend, vis):
@@ -31,7 +31,7 @@ def sample_posterior(
         result.save(out, overwrite or extend)
         del result  # Windows cannot delete a file that is mapped.
         checkpoint.unlink()
-        continuum_checkpoint(checkpoint).unlink(missing_ok=True)
+        beside_checkpoint(checkpoint).unlink(missing_ok=True)
         typer.echo(f"Open {out / 'report.html'}")
 
 

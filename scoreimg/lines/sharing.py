@@ -17,13 +17,12 @@ from scipy import linalg, ndimage
 from scoreimg.posterior.quadratic import band_count, by_band
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import dirty
+from scoreimg.visibilities.transform import ROUGH, dirty
 
 REACH = 3  # channels to each side
 _LAGS = np.arange(-REACH, REACH + 1)
 _SMOOTHNESS = 1.8  # A correlation falls as exp(−lag to this power); 2 is a Gaussian's.
 _DETECTED = 4.0  # σ
-_TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +87,7 @@ def _halves(rows: Visibilities, half: np.ndarray, sky: Sky) -> np.ndarray:
     for band, chosen in by_band(rows, sky):
         some = rows.lean[chosen]
         values = 2 * some.weight * some.vis * np.array([half[chosen], ~half[chosen]])
-        images[:, band] = dirty(values, sky, some, _TOLERANCE) / np.sqrt(some.weight.sum())
+        images[:, band] = dirty(values, sky, some, ROUGH) / np.sqrt(some.weight.sum())
     return images
 
 

@@ -67,6 +67,10 @@ class ArrayOptions(ReadingOptions, FaultOptions):
     aca: bool = Field(False, description="Add ALMA's 7 m array.")
     bandwidth: Frequency | None = Field(None, description="That the channels span, such as 16GHz.")
     spectral_index: float = Field(0, ge=-10, le=10, description="α, for brightness ∝ ν^α.")
+    cube: bool = Field(
+        False, description="Add a rotating source's line. Fluxes and noise are then a channel's."
+    )
+    continuum: Flux | None = Field(None, description="Of the disk under a cube's line.")
 
     @property
     def has_beams(self) -> bool:
@@ -87,6 +91,10 @@ class ArrayOptions(ReadingOptions, FaultOptions):
             raise ValueError(
                 "--bandwidth needs several --channels, and must be under the frequency"
             )
+        if self.cube and (self.like or self.channels < 4):
+            raise ValueError("--cube needs 4 or more --channels, and takes no --like")
+        if self.continuum and not self.cube:
+            raise ValueError("--continuum needs --cube")
         if self.hanning and self.channels == 1:
             raise ValueError("--hanning needs several --channels")
         if (self.scale_error or self.offset_error) and self.executions == 1 and not self.like:
@@ -101,19 +109,7 @@ class SimulationOptions(ArrayOptions):
         None, description="Pixel, such as 9mas. Default: the image's, or to suit the array."
     )
     flux: Flux | None = Field(None, description="Total flux. Default: the image's, or 100mJy.")
-    cube: bool = Field(
-        False, description="Add a rotating source's line; --flux and --noise are then a channel's."
-    )
-    continuum: Flux | None = Field(None, description="Of the disk under a cube's line.")
     seed: Seed = 0
-
-    @model_validator(mode="after")
-    def _suits_a_cube(self) -> Self:
-        if self.cube and (self.like or self.image or self.channels < 4):
-            raise ValueError("--cube needs 4 or more --channels, and takes no --like or --image")
-        if self.continuum and not self.cube:
-            raise ValueError("--continuum needs --cube")
-        return self
 
 
 class CoverageOptions(ArrayOptions, SamplingOptions):

@@ -38,7 +38,7 @@ class TrainingOptions(Options):
         5, ge=2, description="One step in so many of a rehearsal is plain score matching."
     )
     miscalibrated: float = Field(
-        0.15, ge=0, le=1, description="Share of a rehearsal's data with errors that no model has."
+        0.05, ge=0, le=1, description="Share of a rehearsal's data with errors that no model has."
     )
     mix: str | Path | None = Field(None, description="More images, for 15% of the draws.")
     learning_rate: float = Field(2e-3, gt=0, description="Peak learning rate.")

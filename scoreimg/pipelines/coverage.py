@@ -12,11 +12,12 @@ from numpy.random import Generator
 from scoreimg.analysis.coverage import calibration, measure, trial_fields
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.simulation import beam_of, simulated
-from scoreimg.options.imaging import PlanOptions
+from scoreimg.options.imaging import ImagingOptions, PlanOptions
 from scoreimg.options.simulation import CoverageOptions, FaultOptions
 from scoreimg.pipelines.continuum import make_sampler
+from scoreimg.pipelines.cube import sampled_cube
 from scoreimg.pipelines.plan import pose
-from scoreimg.pipelines.simulate import coverage_of, pixel_for
+from scoreimg.pipelines.simulate import coverage_of, observed_line, pixel_for
 from scoreimg.pipelines.stored_runs import under_its_prior
 from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import draw
@@ -25,6 +26,7 @@ from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.drawing import visible
 from scoreimg.priors.prior import LearnedPrior, Prior
+from scoreimg.priors.rotating import rotating_source
 from scoreimg.products.coverage import Coverage
 from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import fingerprint_of
@@ -33,7 +35,7 @@ from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import MAS, Sky
 from scoreimg.training.datasets import SIMULATORS, open_dataset
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.workers import this_worker
+from scoreimg.workers import alone, this_worker
 
 log = logging.getLogger(__name__)
 
@@ -94,6 +96,26 @@ def _tested(
         error = np.linalg.norm(images.mean(0) - truth) / np.linalg.norm(truth)
         return np.array([(*quantities, chi2, error)], record)
 
+    def cube_trial(indices: range, advance: Advance) -> np.ndarray:
+        """Local fluxes are those of one channel near the middle. The total is the line's."""
+        rng = np.random.default_rng([settings.seed, indices.start])
+        truth, other = (peak * rotating_source(rng, sky.size, settings.channels) for _ in range(2))
+        given = settings.model_dump(include={"samples", "steps", "gains"})
+        grid = {"size": sky.size, "pixel": f"{sky.pixel_rad}rad", "east": "0mas", "north": "0mas"}
+        imaging = ImagingOptions.of(cube=True, seed=int(rng.integers(2**62)), **given, **grid)
+        data = observed_line(truth, sky, vis, rng, settings)
+        with alone():
+            cube = sampled_cube(data, imaging, prior, None, False)
+        channel = round(rng.uniform(0.35, 0.65) * (settings.channels - 1))
+        estimate = ridge_estimate(
+            Quadratic.of([data[settings.channels - 1 - channel :: settings.channels]], sky)
+        ).image
+        found = measure(truth[channel], cube.samples[:, channel], estimate, other[channel], rng)
+        found["total flux"] = np.r_[truth.sum(), cube.line_flux_jy_kms / cube.width_kms][:, None]
+        error = np.linalg.norm(cube.mean - truth) / np.linalg.norm(truth)
+        advance(1)
+        return np.array([(*found.values(), cube.summary()["fit"]["chi2"], error)], record)
+
     chosen = settings.identity(
         _ALWAYS_HASHED, {"trials", "prior", "gains", *FaultOptions.model_fields}
     )
@@ -101,8 +123,8 @@ def _tested(
     fingerprint = fingerprint_of(chosen, [stated.u, stated.v, stated.weight, *prior.weights])
     with this_worker().opening_a_run():
         journal = Journal(record, settings.trials, checkpoint, fingerprint, overwrite)
-    complete(journal, trial, 1, "Trials")
-    trials, noise_jy = journal.whole(), _noise_jy(vis)
+    complete(journal, cube_trial if settings.cube else trial, 1, "Trials")
+    trials, noise_jy = journal.whole(), _noise_jy(vis, settings)
     run = {
         "median_chi2": float(np.median(trials["chi2"])),
         "worst_chi2": float(trials["chi2"].max()),
@@ -118,9 +140,9 @@ def _tested(
     return result
 
 
-def _noise_jy(vis: Visibilities) -> float:
-    beams = beam_of(vis).beams
-    return (vis.weight.sum() * (beams.depth if beams else 1)) ** -0.5
+def _noise_jy(vis: Visibilities, settings: CoverageOptions) -> float:
+    beams, images = beam_of(vis).beams, settings.channels if settings.cube else 1
+    return (vis.weight.sum() / images * (beams.depth if beams else 1)) ** -0.5
 
 
 def _observation(
@@ -130,7 +152,7 @@ def _observation(
     if not settings.like:
         size, centre = settings.size or _DEFAULT_SIZE, vis.target
         sky = Sky(size, settings.pixel or pixel_for(vis, size), centre.ra_deg, centre.dec_deg)
-        return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * _noise_jy(vis)
+        return vis, sky, settings.peak or _DEFAULT_PEAK_SIGMA * _noise_jy(vis, settings)
     given = settings.model_dump(include={"pixel", "size"})
     options = PlanOptions.of(**given, noise_scale=1 if settings.noise else None)
     plan = pose(Observation(vis, options), options, prior).plan

@@ -1,5 +1,7 @@
 """Plan or draw posterior samples, of whatever the data hold."""
 
+import math
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,10 @@ from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.store import load_prior
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
+from scoreimg.products.two_bands import TwoBands
+from scoreimg.runtime.journal import beside_checkpoint
+from scoreimg.visibilities.bands import between_bands
+from scoreimg.workers import alone
 
 _CUBE_SAMPLES = 8
 
@@ -23,7 +29,7 @@ def inspect(data: Data, **options: Any) -> Plan:
     """What imaging would take from the data. `options` are those of `PlanOptions`."""
     settings = PlanOptions.of(**options)
     return pose(
-        _continuum_of(Observation(data, settings)), settings, load_prior(DEFAULT_PRIOR)
+        _continua(Observation(data, settings), settings)[0], settings, load_prior(DEFAULT_PRIOR)
     ).plan
 
 
@@ -41,15 +47,15 @@ def sample_posterior(
     and not in memory, and a stopped run resumes from it; `overwrite` lets it replace that of
     another run. `extend` names a saved result of this run, whose samples become the first.
 
-    Gives a `Posterior` or, with `cube=True`, a `Cube`.
+    Gives a `Posterior`, which for two bands is a `TwoBands`; or with `cube=True` a `Cube`.
     """
     settings = ImagingOptions.of(**options)
+    kept = Path(checkpoint) if checkpoint else None
     if settings.cube:
         if extend:
             raise ScoreimgError("a cube cannot be extended; start again with more --samples")
         if "samples" not in options:
             settings = settings.model_copy(update={"samples": _CUBE_SAMPLES})
-        kept = Path(checkpoint) if checkpoint else None
         return sampled_cube(data, settings, load_prior(settings.prior), kept, overwrite)
     if extend and "save_visibilities" not in options and Path(extend, "model_vis.npz").exists():
         settings = settings.model_copy(update={"save_visibilities": True})
@@ -59,11 +65,24 @@ def sample_posterior(
     def run(prior: LearnedPrior, earlier: bool) -> Posterior:
         released = earlier or settings.method == "paper"
         observation = Observation(data, settings)
-        observation = observation if earlier else _continuum_of(observation)
-        return sampled(observation, settings, prior, released, checkpoint, extend, overwrite)
+        upper, *others = [observation] if earlier else _continua(observation, settings)
+        if not others:
+            return sampled(upper, settings, prior, released, kept, extend, overwrite)
+        with alone() as leads:  # Only the leader comes back from shared work.
+            beside, former = (
+                beside_checkpoint(kept) if kept and leads else None,
+                extend and Path(extend, "lower_band"),
+            )
+            lower = sampled(others[0], settings, prior, released, beside, former, overwrite)
+        result = sampled(upper, settings, prior, released, kept, extend, overwrite)
+        return TwoBands(**{x.name: getattr(result, x.name) for x in fields(result)}, lower=lower)
 
     return under_its_prior(run, settings)
 
 
-def _continuum_of(observation: Observation) -> Observation:
-    return Lines.of(observation).left_out_of(observation)
+def _continua(observation: Observation, options: PlanOptions) -> list[Observation]:
+    """That of each band, from the upper one down."""
+    bands = [observation]
+    if options.spectral_index is None and (hz := between_bands(observation.preview)):
+        bands = [observation.between(hz, math.inf), observation.between(0, hz)]
+    return [Lines.of(each).left_out_of(each) for each in bands]

@@ -31,7 +31,6 @@ from scoreimg.runtime.memory import check_memory
 from scoreimg.selfcal.condenser import Condenser
 from scoreimg.selfcal.rough import resurveyed
 from scoreimg.selfcal.rounds import SelfCalibration
-from scoreimg.visibilities.bands import check_one_band
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import observed
 
@@ -52,8 +51,6 @@ def pose(
     """
     if options.spectral_index and observation.preview.frequency_hz is None:
         raise ScoreimgError("--spectral-index needs data that give each row's frequency")
-    if options.spectral_index is None:
-        check_one_band(observation.preview)
     return _Planner(observation, options, prior, known, released).problem()
 
 

@@ -96,20 +96,27 @@ def simulate(**options: Any) -> Simulation:
 
 
 def _simulated_cube(settings: SimulationOptions, rng: Generator) -> Simulation:
-    count, rest_hz = settings.channels, speed_of_light / settings.wavelength
-    bandwidth = settings.bandwidth or count * (rest_hz - frequency(_CHANNEL_KMS, rest_hz))
-    noise_jy = (settings.noise or _DEFAULT_NOISE_JY) / math.sqrt(count)
-    coverage = coverage_of(settings.model_copy(update={"bandwidth": bandwidth, "noise": noise_jy}))
-    coverage = replace(coverage, spectral={0: Spectral("LSRK", (rest_hz,))})
+    if settings.image:
+        raise ScoreimgError("--cube draws its own sky, so it takes no --image")
+    coverage = coverage_of(settings)
     centre, pixel = coverage.target, settings.pixel or pixel_for(coverage, settings.size)
     sky = Sky(settings.size, pixel, centre.ra_deg, centre.dec_deg)
-    line, disk = rotating_source(rng, sky.size, count), visible_disk(rng, sky.size)
+    line = rotating_source(rng, sky.size, settings.channels)
     line *= (settings.flux or _DEFAULT_FLUX_JY) / line.sum((1, 2)).max()
-    disk *= (settings.continuum or 0) / disk.sum()
-    vis = ideal(disk, sky, coverage, settings.spectral_index)
+    return Simulation(line, sky, observed_line(line, sky, coverage, rng, settings), settings)
+
+
+def observed_line(
+    line: np.ndarray, sky: Sky, coverage: Visibilities, rng: Generator, settings: ArrayOptions
+) -> Visibilities:
+    """Over the continuum of a random disk."""
+    disk = visible_disk(rng, sky.size)
+    vis = ideal(
+        disk * (settings.continuum or 0) / disk.sum(), sky, coverage, settings.spectral_index
+    )
     for channel, plane in enumerate(line[::-1]):  # The rows go by rising frequency.
-        vis[channel::count] += ideal(plane, sky, coverage[channel::count])
-    return Simulation(line, sky, corrupted(vis, coverage, rng, settings), settings)
+        vis[channel :: len(line)] += ideal(plane, sky, coverage[channel :: len(line)])
+    return corrupted(vis, coverage, rng, settings)
 
 
 def pixel_for(coverage: Visibilities, size: int) -> float:
@@ -138,11 +145,15 @@ def coverage_of(settings: ArrayOptions) -> Visibilities:
     )
     rows = len(vis) * settings.executions * settings.channels
     check_memory(_BYTES_A_ROW * rows, "choose fewer --executions or --channels")
-    vis = in_channels(repeated(vis, settings.executions), settings.channels, settings.bandwidth)
+    noise_jy, bandwidth = settings.noise or _DEFAULT_NOISE_JY, settings.bandwidth
+    if settings.cube:
+        rest_hz = speed_of_light / settings.wavelength
+        vis = replace(vis, spectral={0: Spectral("LSRK", (rest_hz,))})
+        bandwidth = bandwidth or settings.channels * (rest_hz - frequency(_CHANNEL_KMS, rest_hz))
+        noise_jy /= math.sqrt(settings.channels)
+    vis = in_channels(repeated(vis, settings.executions), settings.channels, bandwidth)
     beams = beam_of(vis).beams
-    return with_depth(
-        vis, (settings.noise or _DEFAULT_NOISE_JY) * (beams.depth**0.5 if beams else 1)
-    )
+    return with_depth(vis, noise_jy * (beams.depth**0.5 if beams else 1))
 
 
 def _copied(path: Path, settings: ArrayOptions) -> Visibilities:

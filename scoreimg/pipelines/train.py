@@ -9,7 +9,7 @@ from scoreimg.errors import ScoreimgError
 from scoreimg.options.training import TrainingOptions
 from scoreimg.priors.diffusion import Noise, sample_prior
 from scoreimg.priors.prior import LearnedPrior
-from scoreimg.priors.store import save_prior
+from scoreimg.priors.store import load_prior, save_prior
 from scoreimg.products.training import loss_plot, sample_sheet
 from scoreimg.runtime.files import check_inputs, check_writable
 from scoreimg.runtime.folder import claiming
@@ -54,7 +54,9 @@ def train_prior(
         if settings.mix:
             dataset = dataset.mixed_with(open_dataset(settings.mix, settings.band, settings.clip))
         pixels = math.ceil(settings.batch / worker.count) * settings.size**2
-        needed = _BYTES_A_PIXEL_AND_CHANNEL[settings.architecture] * settings.width * pixels
+        start = load_prior(settings.start).card.get("architecture") if settings.start else None
+        width = settings.network(start).get("width", settings.width)
+        needed = _BYTES_A_PIXEL_AND_CHANNEL[settings.architecture] * width * pixels
         check_memory(needed, "choose a smaller --batch, --size or --width", worker.device)
         trainer = Trainer(dataset, settings, worker)
         if (fitting := trainer.network.padded_size(settings.size)) != settings.size:

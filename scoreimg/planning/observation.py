@@ -30,7 +30,7 @@ _SKIMMED_BYTES = 10**8  # of Measurement Sets: several times what fills a previe
 
 
 class Observation:
-    def __init__(self, data: Data, options: ReadingOptions, keep: Keep | None = None) -> None:
+    def __init__(self, data: Data, options: ReadingOptions, keep: Keep = lambda rows: rows) -> None:
         self._data, self._options, self._held, self._keep = data, options, None, keep
         self.remarks = list[str]()
         if isinstance(data, Visibilities):
@@ -89,7 +89,19 @@ class Observation:
 
     def only(self, test: Callable[[Visibilities], np.ndarray], cause: str) -> Self:
         """Of the rows that pass. The others are counted under `cause`."""
-        return type(self)(self._data, self._options, lambda rows: rows.only(test(rows), cause))
+
+        def keep(rows: Visibilities) -> Visibilities:
+            rows = self._keep(rows)
+            return rows.only(test(rows), cause)
+
+        return type(self)(self._data, self._options, keep)
+
+    def between(self, low_hz: float, high_hz: float) -> Self:
+        def within(rows: Visibilities) -> np.ndarray:
+            assert rows.frequency_hz is not None
+            return (low_hz < rows.frequency_hz) & (rows.frequency_hz < high_hz)
+
+        return self.only(within, "of another band")
 
     def remarking(self, remark: str) -> Self:
         self.remarks.append(remark)
@@ -113,7 +125,7 @@ class Observation:
         self.dropped = dropped
 
     def _of_the_sky(self, chunk: Visibilities) -> Visibilities:
-        chunk = self._keep(chunk.of_the_sky()) if self._keep else chunk.of_the_sky()
+        chunk = self._keep(chunk.of_the_sky())
         return _labelled(chunk) if len(self.paths) > 1 else chunk
 
     def _skimmed(self) -> list[Visibilities] | None:

@@ -12,7 +12,7 @@ from scoreimg.instrument.source import Source
 from scoreimg.parabola import vertex
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import rough_image
+from scoreimg.visibilities.transform import ROUGH, back_project
 
 _SMALLEST, _QUICK, _THOROUGH = 16, 768, 2560  # pixels on a side
 _BLUR_PIXELS = 0.7
@@ -65,7 +65,9 @@ def search(
             vis.weight[rows] * envelope[rows],
         )
         noise_jy = (weight @ envelope[rows]) ** -0.5
-        image = rough_image(noise_jy * weight * vis.vis[rows], sky, vis.u[rows], vis.v[rows])
+        image = back_project(
+            noise_jy * weight * vis.vis[rows], sky, vis.u[rows], vis.v[rows], ROUGH
+        )
         quietest = min(quietest, _rms(image))
         unit = Source(area.centre, noise_jy, variance)
         found.append(_searched(image, sky, unit, known, quietest))

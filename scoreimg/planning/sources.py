@@ -14,7 +14,7 @@ from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.retouching import retouched
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities, rows_over
-from scoreimg.visibilities.transform import rough_image
+from scoreimg.visibilities.transform import ROUGH, back_project
 
 MOST_SOURCES = 50
 _NEWTON_STEPS = 12
@@ -94,7 +94,7 @@ def core_in(area: Box, rows: Visibilities, pixel_rad: float) -> Source | None:
         return None
     sky = Sky(2 * math.ceil(min(area.half_width / pixel_rad, _SIZES[1] * 4)), pixel_rad)
     centred = long.centred_on(long.target.moved(*area.centre))
-    dirty = rough_image(long.weight * centred.vis, sky, long.u, long.v) / long.weight.sum()
+    dirty = back_project(long.weight * centred.vis, sky, long.u, long.v, ROUGH) / long.weight.sum()
     row, column = np.unravel_index(dirty.argmax(), dirty.shape)
     east, north = np.add(area.centre, (sky.east_rad[column], sky.north_rad[row])).tolist()
     if dirty.max() ** 2 * long.weight.sum() < _OUTSHINES * long.power / 10:

@@ -32,18 +32,19 @@ def blurred(x: Tensor, blurs: Sequence[Blur]) -> Tensor:
 
 
 def convolve(x: Tensor, spectrum: Tensor) -> Tensor:
-    """Convolve images (..., n, n), without wrapping, by a kernel's real FFT (2n, n + 1)."""
-    n = x.shape[-1]
-    return torch.fft.irfft2(torch.fft.rfft2(x, (2 * n, 2 * n)).mul_(spectrum))[..., :n, :n]
+    """Convolve images (..., n, n), without wrapping. The padding's rows are never transformed."""
+    n, fft = x.shape[-1], torch.fft
+    modes = fft.fft(fft.rfft(x, 2 * n).mT, 2 * n).mul_(spectrum)
+    return fft.irfft(fft.ifft(modes)[..., :n].mT, 2 * n)[..., :n]
 
 
 def spectra_of(kernels: Tensor) -> Tensor:
-    """Of kernels (..., 2n, 2n) with zero offset at [n, n]."""
-    return torch.fft.rfft2(torch.fft.ifftshift(kernels, (-2, -1))).real.contiguous()
+    """(..., n + 1, 2n), of even kernels (..., 2n, 2n) with zero offset at [n, n]."""
+    return torch.fft.rfft2(torch.fft.ifftshift(kernels, (-2, -1))).real.mT.contiguous()
 
 
 def kernels_of(spectra: Tensor) -> Tensor:
-    return torch.fft.fftshift(torch.fft.irfft2(spectra), (-2, -1))
+    return torch.fft.fftshift(torch.fft.irfft2(spectra.mT), (-2, -1))
 
 
 class TermSums:

@@ -57,7 +57,7 @@ class GuidedDenoiser:
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
         root = _freedom(m, sigma, self.empty).sqrt()
         pull = system.s * (system.b - system.hessian(m))
-        corrected = root * system.solve_within(root, pull, self.cg_steps, self.cg_rtol)
+        corrected = root * system.solve(pull, self.cg_steps, self.cg_rtol, root)
         self.last = z, m, root, sigma
         self.earlier.append((sigma, torch.stack([m + corrected, corrected], 1)))
         return m + corrected
@@ -66,7 +66,7 @@ class GuidedDenoiser:
         """Newton's, for a Jacobian of root². On the widest scales it is 1, since any sky may hide a
         haze; a longer step there would erase that, and with it the total flux's error.
         """
-        step = tilt.system.solve_within(root, residual, self.cg_steps, self.cg_rtol) / root
+        step = tilt.system.solve(residual, self.cg_steps, self.cg_rtol, root) / root
         if self.empty == 1:
             return step
         return step + synthesised(

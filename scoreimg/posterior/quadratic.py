@@ -102,7 +102,7 @@ class Quadratic:
         """H's: the precision with which a point source's flux is known, at each pixel."""
         diagonal = torch.zeros_like(self.b)
         for term in self.blurs:
-            weight = torch.fft.irfft2(term.spectra.sum(0))[0, 0]
+            weight = torch.fft.irfft2(term.spectra.sum(0).mT)[0, 0]
             diagonal[term.pixels] += weight * (1 if term.gain is None else term.gain**2)
         return diagonal
 

@@ -69,21 +69,16 @@ class System:
             low, high = nuisance.subtract(pull, low, high)
         return self.modes.image(low).add_(high)
 
-    def solve(self, rhs: Tensor, steps: int, rtol: float = 0) -> Tensor:
-        """(I + sH)⁻¹·rhs for a batch of images."""
+    def solve(self, rhs: Tensor, steps: int, rtol: float = 0, root: Tensor | None = None) -> Tensor:
+        """(I + sRHR)⁻¹·R·rhs for a batch of images. R has the pixels of `root` on its diagonal."""
+
+        def within(x: Tensor) -> Tensor:
+            return x if root is None else root * x
 
         def apply(x: Tensor) -> Tensor:
-            return torch.add(x, self.hessian(x), alpha=self.s)
+            return torch.add(x, within(self.hessian(within(x))), alpha=self.s)
 
-        return conjugate_gradients(apply, rhs, self.guess, steps=steps, rtol=rtol)
-
-    def solve_within(self, root: Tensor, rhs: Tensor, steps: int, rtol: float) -> Tensor:
-        """(I + sRHR)⁻¹·R·rhs, where R has the pixels of `root` on its diagonal."""
-
-        def apply(x: Tensor) -> Tensor:
-            return torch.addcmul(x, root, self.hessian(root * x), value=self.s)
-
-        return conjugate_gradients(apply, root * rhs, self.guess, steps=steps, rtol=rtol)
+        return conjugate_gradients(apply, within(rhs), self.guess, steps=steps, rtol=rtol)
 
     def guess(self, r: Tensor) -> Tensor:
         """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""

@@ -19,7 +19,7 @@ from scoreimg.products.fits import observed_hdu, write_stack
 from scoreimg.products.gains import antenna_table, executions_summary, gain_sections
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior_plots import overview, report_sections
-from scoreimg.products.report import write_report
+from scoreimg.products.report import Section, write_report
 from scoreimg.products.sources import Listed, SpectralIndex
 from scoreimg.runtime.files import Inputs, Result
 from scoreimg.runtime.journal import Journal
@@ -38,13 +38,15 @@ class Posterior(Result):
             for name in ("samples", "mean", "median", "spread", "residual", "restored")
         ),
         "sensitivity.fits",
+        "spectral_index.fits",
+        "spectral_index_error.fits",
         "summary.json",
         "report.html",
         "gains.csv",
         "model_vis.npz",
         "residual_vis.npz",
     )
-    DERIVED = ("profile",)
+    DERIVED = ("profile", "lower_band")
 
     drawn: Journal
     gains: GainSamples | None
@@ -169,15 +171,16 @@ class Posterior(Result):
             fits.append(scratch / "samples.fits", points, fits.Header({"EXTNAME": "POINTS"}))
         if self.run["settings"]["save_visibilities"]:
             self._write_visibilities(scratch)
-        panels = overview(self.dirty, self.median, self.spread)
-        sections = report_sections(panels, self.samples, self.plan, self.fit)
-        if self.gains:
-            sections += gain_sections(self.gains)
-            if len(table := antenna_table(self.gains)):
-                table.write(scratch / "gains.csv")
+        if self.gains and len(table := antenna_table(self.gains)):
+            table.write(scratch / "gains.csv")
         name = self.plan.field.centre.name
         title = f"Posterior images of {name}" if name else "Posterior images"
-        write_report(scratch, title, self.summary(), sections, self.notes)
+        write_report(scratch, title, self.summary(), self.sections(), self.notes)
+
+    def sections(self) -> list[Section]:
+        panels = overview(self.dirty, self.median, self.spread)
+        sections = report_sections(panels, self.samples, self.plan, self.fit)
+        return sections + (gain_sections(self.gains) if self.gains else [])
 
     def _restored(self, scratch: Path) -> np.ndarray:
         blurred = Journal(self.drawn.record, len(self.drawn), scratch / "blurred")

@@ -24,6 +24,11 @@ _HEADER_BYTES = 256
 _BLOCK_BYTES = 2**22
 
 
+def beside_checkpoint(checkpoint: Path) -> Path:
+    """That of a run's other image: a cube's continuum, or the lower of two bands."""
+    return checkpoint.with_name(f"{checkpoint.name}.2")
+
+
 class Journal:
     """The first `wanted` records of the run that `fingerprint` names: in a file, or in memory.
 

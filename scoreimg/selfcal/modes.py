@@ -15,11 +15,10 @@ from scoreimg.posterior.solver import System
 from scoreimg.selfcal.solver import GainSolver
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
-from scoreimg.visibilities.transform import dirty, observed
+from scoreimg.visibilities.transform import ROUGH, dirty, observed
 
 _LEAST_SHARE = 0.12
 _PROBES, _TRIED_A_SHARE, _MOST_TRIED = 16, 2.2, 768
-_TOLERANCE = 1e-2
 
 
 class ModeSearch:
@@ -43,9 +42,9 @@ class ModeSearch:
             pulls = np.empty_like(values)
             for some in batches(values.shape[1], max(len(rows), sky.size**2)):
                 moved = solver.times(values[:, some]).T * (rows.weight * model)
-                images = dirty(moved, sky, rows, _TOLERANCE)
+                images = dirty(moved, sky, rows, ROUGH)
                 mimic = system.guess(torch.from_numpy(images).float()).numpy()
-                seen = observed(mimic, sky, rows, _TOLERANCE)
+                seen = observed(mimic, sky, rows, ROUGH)
                 seen *= system.s * rows.weight * model.conj()
                 pulls[:, some] = solver.transposed(seen.T)
             return pulls

@@ -78,7 +78,7 @@ class Trainer:
             if worker.leads and (steps - done) % max(1, steps // _VALIDATIONS) == 0:
                 self.validation[done] = self._validation_loss()
             late = torch.tensor(float(time.monotonic() > deadline), device=worker.device)
-            last = done == steps or bool(worker.summed(late))
+            last = done == steps or bool(minutes and worker.summed(late))
             if worker.leads and (time.monotonic() - saved > CHECKPOINT_SECONDS or last):
                 save_checkpoint(checkpoint, run, self._state())
                 saved = time.monotonic()

@@ -13,6 +13,8 @@ from scoreimg.visibilities.table import Visibilities, fringe
 
 # Tight enough that the dirty beam stays positive semi-definite at any real signal-to-noise.
 _TOLERANCE = 1e-10
+ROUGH = 1e-2
+"""A tolerance at which single precision serves, as for millions of pixels."""
 
 
 def observed(
@@ -61,8 +63,7 @@ def predict(
     images: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray, tolerance: float = _TOLERANCE
 ) -> np.ndarray:
     """The visibilities (..., row) of an image or a stack of them, in Jy/pixel."""
-    images = np.ascontiguousarray(images, dtype=complex)
-    return finufft.nufft2d2(*sky.phase_steps(u, v), images, isign=1, **_settings(tolerance))
+    return finufft.nufft2d2(*_cast(sky, u, v, images, tolerance), isign=1, **_settings(tolerance))
 
 
 def predict_points(
@@ -80,18 +81,17 @@ def back_project(
     values: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray, tolerance: float = _TOLERANCE
 ) -> np.ndarray:
     """The adjoint of `predict` for real images: Re Σ value · exp(−2πi(ul + vm))."""
-    values = np.ascontiguousarray(values, dtype=complex)
-    shape = (sky.size, sky.size)
-    return finufft.nufft2d1(
-        *sky.phase_steps(u, v), values, shape, isign=-1, **_settings(tolerance)
-    ).real
+    arrays, shape = _cast(sky, u, v, values, tolerance), (sky.size, sky.size)
+    return finufft.nufft2d1(*arrays, shape, isign=-1, **_settings(tolerance)).real
 
 
-def rough_image(values: np.ndarray, sky: Sky, u: np.ndarray, v: np.ndarray) -> np.ndarray:
-    """`back_project` in single precision and to 1%, for millions of pixels."""
+def _cast(
+    sky: Sky, u: np.ndarray, v: np.ndarray, values: np.ndarray, tolerance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    if tolerance < ROUGH:
+        return *sky.phase_steps(u, v), np.ascontiguousarray(values, complex)
     y, x = np.remainder(sky.phase_steps(u, v), 2 * np.pi).astype("f4")
-    shape = (sky.size, sky.size)
-    return finufft.nufft2d1(y, x, values.astype("c8"), shape, isign=-1, **_settings(1e-2)).real
+    return y, x, np.ascontiguousarray(values, "c8")
 
 
 def _settings(tolerance: float) -> dict[str, Any]:

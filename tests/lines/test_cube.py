@@ -140,3 +140,10 @@ def test_what_a_cube_cannot_do_is_refused(options, cause):
 def test_a_table_without_channels_is_no_cube():
     with pytest.raises(scoreimg.ScoreimgError, match="several channels"):
         scoreimg.sample_posterior(replace(observed(count=200), frequency_hz=None), cube=True)
+
+
+def test_coverage_ranks_the_truth_among_the_samples_of_cubes():
+    quick = {"size": 32, "hours": 0.05, "steps": 6, "samples": 2, "trials": 10, "gains": "off"}
+    result = scoreimg.coverage(cube=True, channels=4, peak="2mJy", **quick)
+    fluxes = result.calibration.ranks["total flux"].values[..., 0]
+    assert fluxes[:, 1:].mean(1) == pytest.approx(fluxes[:, 0], rel=0.3)

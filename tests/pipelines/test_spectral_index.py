@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from astropy.io import fits
 
 import scoreimg
 from tests.truths import annulus, gaussian_source, with_noise
@@ -35,3 +36,20 @@ def test_an_index_that_is_given_or_that_the_band_cannot_tell_is_not_fitted():
         == 2
     )
     assert scoreimg.inspect(across_band_3(2e-4), **GRID).instrument.spectral_index == 0
+
+
+def test_two_bands_give_a_map_of_the_index(tmp_path):
+    rng = np.random.default_rng(0)
+    u, v = annulus(rng, 6000, 5e4, 3e6)
+    ratio = rng.choice([1, 2.3], 6000)
+    east, west = (gaussian_source(u, v, 0.005, x, 0, 60) for x in (240, -240))
+    vis = with_noise(rng, u, v, east * ratio**3 + west * ratio**0.5, 2e-5)
+    result = scoreimg.sample_posterior(replace(vis, frequency_hz=1e11 * ratio), samples=6, **GRID)
+    result.save(tmp_path)
+    index, error = (fits.getdata(tmp_path / f"spectral_index{x}.fits") for x in ("", "_error"))
+    assert index[16, [10, 22]] == pytest.approx([3, 0.5], abs=0.1)
+    assert (error[16, [10, 22]] < 0.1).all() and np.isnan(index[2, 2])
+    lower = fits.getdata(tmp_path / "lower_band/mean.fits").sum()
+    assert (lower, result.mean.sum()) == pytest.approx(
+        (0.01, 0.005 * (2.3**3 + 2.3**0.5)), rel=0.03
+    )

@@ -83,11 +83,12 @@ def test_a_placeholder_beyond_the_preview_is_refused(column, monkeypatch):
         scoreimg.inspect(vis, **GRID)
 
 
-def test_two_bands_are_imaged_together_only_with_a_spectral_index():
+def test_two_bands_share_an_image_only_with_a_spectral_index():
     vis = blob_observation()
     vis = replace(vis, frequency_hz=np.where(np.arange(len(vis)) % 2, 345e9, 697e9))
-    with pytest.raises(scoreimg.ScoreimgError, match="different bands"):
-        scoreimg.inspect(vis, **GRID)
+    assert scoreimg.inspect(vis, **GRID).summary()["dropped_rows_by_cause"] == {
+        "of another band": 2000
+    }
     plan = scoreimg.inspect(vis, spectral_index=0, **GRID)
     assert plan.noise.scale == pytest.approx(1, abs=0.03)
 

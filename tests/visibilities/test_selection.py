@@ -9,7 +9,7 @@ import pytest
 import scoreimg
 from scoreimg.options.movie import MovieOptions
 from scoreimg.pipelines.movie_problem import pose
-from scoreimg.visibilities.bands import check_one_band
+from scoreimg.visibilities.bands import between_bands
 from tests.measurement_sets import write_measurement_set
 from tests.truths import blob_observation
 from tests.vlbi.arrays import coverage
@@ -189,19 +189,22 @@ def at(telescope, *ghz):
 
 
 @pytest.mark.parametrize(
-    ("one", "further", "cause"),
+    ("one", "further"),
     [
-        (at("ALMA", 691, 709), 343, r"343 GHz \(ALMA's Band 7\) and 709 GHz \(ALMA's Band 9\)"),
-        (at("ALMA", 35, 50), 86, "Band 1"),
-        (at("ALMA", 68, 104), 140, "Band 4"),
-        (at("ALMA", 230, 246), 330, "Band 6"),
-        (at("EVLA", 1, 2.03), 3, "L band"),
-        (at("EVLA", 4.5, 7.5), 10, "X band"),
-        (at("VLBA", 213, 215, 227, 229), 345, "213 GHz and 345 GHz"),
-        (at("ATCA", *np.linspace(1.1, 3.1, 50)), 5.5, "different bands"),
+        (at("ALMA", 691, 709), 343),
+        (at("ALMA", 35, 50), 86),
+        (at("ALMA", 68, 104), 140),
+        (at("ALMA", 230, 246), 330),
+        (at("EVLA", 1, 1.5, 2.03), 3),
+        (at("EVLA", 4.5, 6, 7.5), 10),
+        (at("VLBA", 213, 215, 227, 229), 345),
+        (at("ATCA", *np.linspace(1.1, 3.1, 50)), 5.5),
     ],
 )
-def test_one_band_passes_however_wide_and_two_are_refused_by_name(one, further, cause):
-    check_one_band(one)
-    with pytest.raises(scoreimg.ScoreimgError, match=cause):
-        check_one_band(at(one.telescope, *one.frequency_hz / 1e9, further))
+def test_one_band_is_one_however_wide_two_are_parted_and_three_are_refused(one, further):
+    assert between_bands(one) is None
+    ghz = one.frequency_hz / 1e9
+    cut = between_bands(at(one.telescope, *ghz, further)) / 1e9
+    assert ((ghz < cut) != (further < cut)).all()
+    with pytest.raises(scoreimg.ScoreimgError, match="more than two bands"):
+        between_bands(at(one.telescope, *ghz, further, 0.3))
