@@ -43,18 +43,21 @@ class Lines:
                     search.add(spectra)
         return cls({x: search.found() for x, search in zip(tunings, searches, strict=True)})
 
-    def given(self, line_free: str, rest_hz: float) -> Self:
-        """With the user's channels or velocities in place of what was found."""
+    def given(self, line_free: str, own: Tuning, rest_hz: float) -> Self:
+        """With the user's channels or velocities in place of what was found, in the line's `own`
+        tuning and in any other whose windows they name.
+        """
         try:
-            masks = {x: ~_named_free(line_free, x, rest_hz) for x in self.found}
+            tunings = self.found if ":" in line_free else [own]
+            free = {x: _named_free(line_free, x, rest_hz) for x in tunings}
         except (ValueError, TypeError):
             raise ScoreimgError(
                 f"--line-free: '{line_free}' is neither velocities, such as '-20~-5km/s,9~20km/s', "
                 "nor channels as --spw takes them, such as '0:4~6;50~59'"
             ) from None
-        if all(mask.all() for mask in masks.values()):
+        if not (named := {x: self.found[x]._replace(line=~y) for x, y in free.items() if y.any()}):
             raise ScoreimgError(f"--line-free: no channel of the data lies in '{line_free}'")
-        return type(self)({x: found._replace(line=masks[x]) for x, found in self.found.items()})
+        return type(self)(self.found | named)
 
     @property
     def any(self) -> bool:

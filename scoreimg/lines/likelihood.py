@@ -1,6 +1,5 @@
 """All that the data say of each channel of a line."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -9,6 +8,7 @@ from scipy import fft
 
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
+from scoreimg.lines.linked import COMMON
 from scoreimg.lines.noise import ChannelNoise
 from scoreimg.lines.planes import Planes
 from scoreimg.lines.sharing import REACH, Sharing
@@ -62,10 +62,8 @@ class Channels:
             channel, np.where(whole, vis, own), np.where(whole, weight, self._column(channel)[1])
         )
 
-    def streams(self, channel: int, sharing: Sharing) -> Iterator[tuple[int, float]]:
-        """Of random numbers, and their shares in the channel's sampler: so its samples go with
-        their neighbours' as its errors do. The stream 0 is common to all channels.
-        """
+    def streams(self, channel: int, sharing: Sharing) -> dict[int, float]:
+        """The shares of `LinkedNoise` that give it the correlations of the channel's errors."""
         taps, common = self._taps(channel, sharing)[0], self._common(channel)
         mean = taps[np.abs(np.log(sharing.strength)).argmin()]
         lags = np.r_[self.noise.correlation, np.zeros(25), self.noise.correlation[:0:-1]]
@@ -73,12 +71,10 @@ class Channels:
         shares = np.roll(fft.irfft(root), REACH)[: 2 * REACH + 1]
         shares = np.append(shares, np.sqrt(common) * mean.sum())
         shares *= np.abs(shares) > 0.05 * np.abs(shares).max()
-        numbers = [*range(channel + 1, channel + 2 * REACH + 2), 0]
-        return (
-            (n, float(x))
-            for n, x in zip(numbers, shares / np.linalg.norm(shares), strict=True)
-            if x
-        )
+        numbers = [*range(channel + 1, channel + 2 * REACH + 2), COMMON]
+        return {
+            n: float(x) for n, x in zip(numbers, shares / np.linalg.norm(shares), strict=True) if x
+        }
 
     def absorbed(self, channel: int) -> float:
         """The share of the continuum that the line may take. Emission about it shows least on long

@@ -1,6 +1,7 @@
 """Draw the samples of one channel."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,12 +10,12 @@ from scipy import ndimage
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument, Model
 from scoreimg.lines.likelihood import Channels
+from scoreimg.lines.linked import LinkedNoise
 from scoreimg.options.imaging import SamplingOptions
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.quadratic import Quadratic, cycles_of
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sampler import DiffusionSampler
-from scoreimg.priors.diffusion import Streams
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.runtime.batches import Advance
 from scoreimg.visibilities.transform import observed
@@ -35,6 +36,8 @@ class ChannelSampler:
     ) -> None:
         self.channels, self.field, self.prior, self.settings = channels, field, prior, settings
         self.gain, self.sharing = gain, channels.sharing(field)
+        # A mode of the field spans about a cycle to each side.
+        self.unseen_cycles = channels.planes.heads.baseline.min() * field.sky.field_rad - 0.5
         self.background = torch.from_numpy(continuum.on(field) if continuum else 0.0 * self.gain)
 
     def quadratic(self, channel: int) -> Quadratic:
@@ -60,13 +63,13 @@ class ChannelSampler:
         rows = Instrument().of_image(field, self.channels.shared(channel, field, self.sharing))
         if background.any():
             rows = replace(rows, vis=rows.vis + observed(background.numpy(), field.sky, rows))
-        streams = tuple(self.channels.streams(channel, self.sharing))
+        streams = self.channels.streams(channel, self.sharing)
         return self._drawn(Quadratic.of([rows], field.sky), streams, 1.0, advance) - background
 
     def _empty(self, channel: int, advance: Advance) -> torch.Tensor:
         """What hides in the noise is smooth, so pixels twice as wide will do, and fewer levels."""
         sky, rows = self.field.sky, Instrument().of_image(self.field, self.channels.alone(channel))
-        streams = ((channel + 1, 1.0),)
+        streams = {channel + 1: 1.0}
         if sky.size % 4 or sky.size < 64:
             return self._drawn(Quadratic.of([rows], sky), streams, _EMPTY_SPACING, advance)
         coarse = replace(sky, size=sky.size // 2, pixel_rad=2 * sky.pixel_rad)
@@ -77,7 +80,7 @@ class ChannelSampler:
         return torch.from_numpy(ndimage.convolve(images, spread, mode="constant"))
 
     def _drawn(
-        self, quadratic: Quadratic, streams: Streams, spacing: float, advance: Advance
+        self, quadratic: Quadratic, streams: dict[int, float], spacing: float, advance: Advance
     ) -> torch.Tensor:
         settings, device, peak_jy = (
             self.settings,
@@ -92,5 +95,5 @@ class ChannelSampler:
             settings.seed,
             device,
             advance,
-            streams,
+            partial(LinkedNoise, streams, self.unseen_cycles),
         )

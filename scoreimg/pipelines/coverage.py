@@ -72,7 +72,7 @@ def _tested(
     record = np.dtype([*trial_fields(settings.samples), ("chi2", "<f8"), ("error", "<f8")])
 
     planning = PlanOptions.of(gains=settings.gains if settings.method == "tilted" else "off")
-    planned = settings.faults or settings.has_beams or settings.spectral_index
+    planned = settings.faults or vis.pointings_deg is not None or settings.spectral_index
     gain = beam_of(vis).gain(sky.east_rad, sky.north_rad[:, None])
 
     def trial(indices: range, advance: Advance) -> np.ndarray:

@@ -22,6 +22,7 @@ from scoreimg.lines.windows import Spectra, spectra_in
 from scoreimg.options.imaging import ImagingOptions
 from scoreimg.pipelines.continuum import sampled
 from scoreimg.planning.observation import Data, Observation
+from scoreimg.planning.scatter import Scatter
 from scoreimg.priors.prior import LearnedPrior
 from scoreimg.products.cube import Cube
 from scoreimg.products.posterior import Posterior
@@ -49,7 +50,9 @@ def sampled_cube(
     lines = Lines.of(observation, thorough=True)
     choice = chosen(lines, settings)
     if settings.line_free:
-        choice = chosen(lines := lines.given(settings.line_free, choice.rest_hz), settings)
+        choice = chosen(
+            lines := lines.given(settings.line_free, choice.tuning, choice.rest_hz), settings
+        )
     observation = _in_the_band_of(choice, observation)
     with alone() as leads:  # Every worker needs it.
         own = beside_checkpoint(checkpoint) if checkpoint and leads else None
@@ -123,6 +126,18 @@ def _continuum(
     )
 
 
+def _noise_of_the_faintest(observation: Observation) -> NoiseModel:
+    """The scatter about zero, in the half of the channels that hold least."""
+    rows = observation.screened
+    assert rows.frequency_hz is not None
+    chi2 = rows.weight * np.abs(rows.vis) ** 2
+    channel = np.unique(rows.frequency_hz, return_inverse=True)[1]
+    power = np.bincount(channel, chi2) / np.bincount(channel)
+    faint = (power <= np.median(power))[channel]
+    scatter = Scatter(rows[faint])
+    return scatter.fitted(observation.claimed, chi2[faint], np.full(faint.sum(), 2.0))
+
+
 def _channels(
     observation: Observation,
     lines: Lines,
@@ -134,17 +149,16 @@ def _channels(
     if len({window.frame for window in tuning.windows}) > 1:
         frames = " and ".join(sorted({x.frame or "unknown" for x in tuning.windows}))
         raise ScoreimgError(f"the files' spectral frames are {frames}; convert them to LSRK")
-    weights = by_channel = NoiseModel()
-    if continuum:
-        learned, model = continuum.plan.noise, continuum.model
-        weights = NoiseModel(by_window=learned.by_window, by_antenna=learned.by_antenna)
-        usual = np.median([*learned.by_channel.values()] or 1)
-        by_channel = NoiseModel(by_channel={hz: x / usual for hz, x in learned.by_channel.items()})
+    model = continuum.model if continuum else None
+    learned = continuum.plan.noise if continuum else _noise_of_the_faintest(observation)
+    weights = NoiseModel(by_window=learned.by_window, by_antenna=learned.by_antenna)
+    usual = np.median([*learned.by_channel.values()] or 1)
+    by_channel = NoiseModel(by_channel={hz: x / usual for hz, x in learned.by_channel.items()})
 
     def modelled(spectra: Spectra) -> tuple[Visibilities, np.ndarray]:
         rows, heads = spectra.rows, spectra.rows[spectra.starts]
         rows = replace(rows, weight=rows.weight / weights.variance(heads)[spectra.number])
-        if not continuum:
+        if not model:
             return rows, 0 * rows.vis
         if gains := model.instrument.gains:
             rows = without_gains(rows, *(x[spectra.number] for x in gains.log(heads)))

@@ -85,4 +85,6 @@ def _continua(observation: Observation, options: PlanOptions) -> list[Observatio
     bands = [observation]
     if options.spectral_index is None and (hz := between_bands(observation.preview)):
         bands = [observation.between(hz, math.inf), observation.between(0, hz)]
+    if ":" in (options.spw or ""):  # The user has chosen the channels.
+        return bands
     return [Lines.of(each).left_out_of(each) for each in bands]

@@ -11,6 +11,7 @@ from scoreimg.options.movie import MovieOptions
 from scoreimg.runtime.hardware import best_device
 from scoreimg.runtime.memory import check_memory
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities.target import SAME_PLACE_RAD
 from scoreimg.vlbi.closures import form_closures
 from scoreimg.vlbi.field import FieldPrior
 from scoreimg.vlbi.layout import choose_frame_s, choose_sky, lay_out
@@ -29,6 +30,8 @@ _BYTES_A_SAMPLE_PIXEL = 11
 
 def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOptions]:
     """The problem, and the options with every default that the data decide filled in."""
+    if np.ptp(vis.aims[0].real) + np.ptp(vis.aims[0].imag) > math.degrees(SAME_PLACE_RAD):
+        raise ScoreimgError("a movie is of one pointing; choose it with --field")
     frame_s = options.frame or choose_frame_s(vis)
     vis = _detections(vis, options, frame_s)
     closures = form_closures(vis, options.floor)

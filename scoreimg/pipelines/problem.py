@@ -64,7 +64,12 @@ class Problem:
         mean, variance = plan.instrument.spectral_index + means.mean(), variance + means.var(ddof=1)
         window_error = 0.0
         if gains and plan.instrument.gains:  # They may have taken up a part of the slope.
-            slopes = response @ gains.terms.log_gains(rows, gains.values).real
+            slopes = (
+                response
+                @ gains.terms.slots_of(rows)[AMPLITUDE]
+                @ gains.terms.sums
+                @ gains.values.real
+            )
             mean, variance = mean + slopes.mean(), variance + slopes.var(ddof=1)
             window_error = plan.instrument.gains.widths[AMPLITUDE, WINDOW]
         overall = calibration_error(rows, response, window_error)

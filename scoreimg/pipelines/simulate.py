@@ -62,7 +62,9 @@ class Simulation(Result):
         return self.settings.like, self.settings.image, self.settings.array
 
     def write(self, scratch: Path) -> None:
-        if not (self.settings.has_beams or self.settings.cube):  # which no bare table can tell
+        if (
+            self.vis.pointings_deg is None and not self.settings.cube
+        ):  # which no bare table can tell
             write_npz(scratch / "visibilities.npz", self.vis)
         if self.vis.station1 is not None:
             write_uvfits(scratch / "visibilities.uvfits", self.vis, self.settings.channels)
@@ -157,7 +159,7 @@ def coverage_of(settings: ArrayOptions) -> Visibilities:
 
 
 def _copied(path: Path, settings: ArrayOptions) -> Visibilities:
-    """A simulation has no primary beam and no smearing, so nothing of them is kept."""
+    """A simulation has no smearing, and a primary beam only if it is a mosaic."""
     parts: list[Visibilities] = []
     rows = held = 0
     for chunk in stream([path], settings):
@@ -178,7 +180,9 @@ def _copied(path: Path, settings: ArrayOptions) -> Visibilities:
         vis = vis.remarking(f"{path.name}: its {rows} rows are averaged over channels, to {held}.")
     for note in vis.notes:
         log.info(note)
-    return vis.bare
+    if not (beam := beam_of(vis)).mosaic_half_width:
+        return vis.bare
+    return replace(vis.centred_on(vis.target.moved(*beam.pointing)), resolutions={})
 
 
 def _one_row_a_spectrum(vis: Visibilities) -> Visibilities:

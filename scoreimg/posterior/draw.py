@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.priors.diffusion import Noise, Streams, Tick
+from scoreimg.priors.diffusion import Noise, Tick
 from scoreimg.priors.prior import Prior
 from scoreimg.runtime.memory import check_memory, free_bytes
 
@@ -37,13 +37,13 @@ def draw(
     seed: int,
     device: torch.device,
     advance: Callable[[float], None] = lambda share: None,
-    streams: Streams = (),
+    noise: Callable[[int, range, int, torch.device], Noise] = Noise,
 ) -> Tensor:
     """The samples of these numbers, (sample, size, size), on the CPU."""
 
     def drawn(batch: range) -> Tensor:
         share = len(batch) / len(indices) / sampler.steps
-        samples = sampler(Noise(seed, batch, size, device, streams), lambda: advance(share)).cpu()
+        samples = sampler(noise(seed, batch, size, device), lambda: advance(share)).cpu()
         if not samples.isfinite().all():
             raise ScoreimgError("the sampler diverged; try more --steps, or another --prior")
         return samples

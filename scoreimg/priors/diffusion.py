@@ -15,12 +15,8 @@ Tick = Callable[[], object]
 """Called after each level, for a progress bar."""
 
 
-Streams = Sequence[tuple[int, float]]
-"""Of random numbers, each with its share. Samplers that have some in common are correlated."""
-
-
 class Noise:
-    """White images from generators of each sample's own, so that batching changes nothing."""
+    """White images from one generator for each sample, so that batching changes nothing."""
 
     def __init__(
         self,
@@ -28,30 +24,19 @@ class Noise:
         samples: Sequence[int],
         size: int,
         device: torch.device,
-        streams: Streams = (),
+        stream: tuple[int, ...] = (),
     ) -> None:
         self.size, self.device, self.samples = size, device, samples
-        keys: list[tuple[tuple[int, ...], float]] = [((n,), share) for n, share in streams]
-
-        def generator(sample: int, key: tuple[int, ...]) -> torch.Generator:
-            state = np.random.SeedSequence([seed, sample], spawn_key=key).generate_state(
-                1, np.uint64
-            )
-            return torch.Generator(device).manual_seed(int(state[0]))
-
-        self._streams = [
-            ([generator(i, key) for i in samples], share) for key, share in keys or [((), 1.0)]
-        ]
+        seeds = (np.random.SeedSequence([seed, i], spawn_key=stream) for i in samples)
+        states = (int(each.generate_state(1, np.uint64)[0]) for each in seeds)
+        self.generators = [torch.Generator(device).manual_seed(each) for each in states]
 
     def __call__(self, widening: int = 1) -> Tensor:
         size = widening * self.size
-        parts = torch.empty(len(self._streams), len(self.samples), size, size, device=self.device)
-        for images, (generators, share) in zip(parts, self._streams, strict=True):
-            for image, generator in zip(images, generators, strict=True):
-                image.normal_(std=abs(share), generator=generator)
-            if share < 0:
-                images.neg_()
-        return parts.sum(0)
+        images = torch.empty(len(self.generators), size, size, device=self.device)
+        for image, generator in zip(images, self.generators, strict=True):
+            image.normal_(generator=generator)
+        return images
 
 
 def reverse_diffusion(

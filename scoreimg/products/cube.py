@@ -24,7 +24,7 @@ from scoreimg.products.posterior import Posterior
 from scoreimg.products.report import write_report
 from scoreimg.runtime.files import Inputs, Result
 from scoreimg.runtime.journal import Journal
-from scoreimg.sky import ARCSEC, MAS, Sky
+from scoreimg.sky import ARCSEC, MAS, Sky, shown_angle
 
 _MISFIT_SIGMAS = 6.5  # Noise alone stays below it, over a hundred million pixels.
 _MISFIT_CHI2 = 1.25
@@ -106,8 +106,9 @@ class Cube(Result):
         planes = (self.samples[:, channel] for channel in self._summed)
         seen, noise = np.zeros(self.sensitivity.shape, bool), self.drawn.extras()[:, 0]
         for channel in self._summed:
-            blurred = self.beam.blur(self.samples[:, channel].mean(0))
-            seen |= np.abs(blurred) > _SEEN * self.sensitivity * noise[channel] / np.nanmin(noise)
+            blurred = self.beam.blur(self.samples[:, channel])
+            floor = self.sensitivity * noise[channel] / np.nanmin(noise)
+            seen |= np.abs(blurred.mean(0)) > _SEEN * np.maximum(floor, blurred.std(0, ddof=1))
         return moment_maps(planes, self.velocities_kms[self._summed], self.width_kms, seen)
 
     @cached_property
@@ -131,6 +132,7 @@ class Cube(Result):
     def notes(self) -> list[str]:
         kms, flux = self.velocities_kms, mean_and_std(self.line_flux_jy_kms)
         frame, line = self.axis.frame or "the frame of the stored frequencies", kms[self.line]
+        widest = shown_angle(self.observation.screened.largest_scale_rad)
         notes = [
             self.verdict,
             f"{len(kms)} channels of {self.width_kms:.4g} km/s from {kms[0]:.5g} km/s, by the "
@@ -138,7 +140,8 @@ class Cube(Result):
             f"The line may lie from {line[0]:.5g} to {line[-1]:.5g} km/s."
             if len(line)
             else "No line is detected, so the moments are of all the channels.",
-            f"Its flux in the field is {flux['mean']:.5g} ± {flux['std']:.2g} Jy km/s.",
+            f"Its flux in the field is {flux['mean']:.5g} ± {flux['std']:.2g} Jy km/s. On scales "
+            f"over {widest} that rests on the prior.",
             *self.remarks,
         ]
         if correlation := self.noise.correlation[1]:

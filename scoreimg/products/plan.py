@@ -57,8 +57,7 @@ class Plan:
 
     @cached_property
     def largest_scale_rad(self) -> float:
-        """That the baselines recover, by the ALMA Technical Handbook's rule."""
-        return 0.983 / self.noise.applied_to(self.observation.preview).baseline_quantile([0.05])[0]
+        return self.noise.applied_to(self.observation.preview).largest_scale_rad
 
     @property
     def notes(self) -> list[str]:

@@ -180,6 +180,11 @@ class Visibilities:
         return np.quantile(self.baseline, shares, weights=weight, method="inverted_cdf")
 
     @property
+    def largest_scale_rad(self) -> float:
+        """That the baselines recover, by the ALMA Technical Handbook's rule."""
+        return 0.983 / self.baseline_quantile([0.05])[0]
+
+    @property
     def sound(self) -> np.ndarray:
         """A mask of the rows that are finite and have a positive weight."""
         good = self.weight > 0

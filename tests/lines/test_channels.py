@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 import scoreimg
 from scoreimg.lines.channels import Lines
 from scoreimg.lines.doppler import doppler
+from scoreimg.lines.linked import LinkedNoise
 from scoreimg.lines.sharing import Sharing
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.planning.observation import Observation
@@ -19,6 +21,11 @@ from tests.truths import gaussian_source
 
 def lines_in(vis):
     return Lines.of(Observation(vis, PlanOptions.of()))
+
+
+def with_free(given):
+    lines = lines_in(observed())
+    return lines.given(given, *lines.found, REST_HZ)
 
 
 def mask(lines):
@@ -67,15 +74,13 @@ def test_a_line_is_left_out_of_the_continuum_and_named():
 
 @pytest.mark.parametrize("given", ["0~3,12~15", "0:0~3;12~15", "-4~-2km/s, 2000 m/s~4 KM/S"])
 def test_free_channels_may_be_given_by_number_or_by_velocity(given):
-    assert np.flatnonzero(mask(lines_in(observed()).given(given, REST_HZ))).tolist() == [
-        *range(4, 12)
-    ]
+    assert np.flatnonzero(mask(with_free(given))).tolist() == [*range(4, 12)]
 
 
 @pytest.mark.parametrize(("given", "cause"), [("edges", "is neither"), ("90~99km/s", "no channel")])
 def test_free_channels_that_make_no_sense_are_refused(given, cause):
     with pytest.raises(scoreimg.ScoreimgError, match=cause):
-        lines_in(observed()).given(given, REST_HZ)
+        with_free(given)
 
 
 def test_neighbours_count_in_full_for_a_sky_that_is_the_same_and_not_at_all_for_another():
@@ -83,3 +88,12 @@ def test_neighbours_count_in_full_for_a_sky_that_is_the_same_and_not_at_all_for_
     taps, precision = sharing.taps(np.array([np.inf, 1, 1, 1, 1, 1, 2]), 0)
     assert precision == pytest.approx([5.5, 1])
     assert taps == pytest.approx(np.array([[0, 2, 2, 2, 2, 2, 1], [0, 0, 0, 11, 0, 0, 0]]) / 11)
+
+
+def test_linked_noise_is_white_correlated_by_its_shares_and_the_same_on_unseen_scales():
+    first, second = (
+        LinkedNoise(shares, 1.2, 0, range(16), 32, torch.device("cpu"))().numpy()
+        for shares in ({1: 0.6, 2: 0.8}, {2: 0.6, 3: 0.8})
+    )
+    assert (first.var(), (first * second).mean()) == pytest.approx((1, 0.48), abs=0.03)
+    assert first.sum((1, 2)) == pytest.approx(second.sum((1, 2)), abs=1e-3)

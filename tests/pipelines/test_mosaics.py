@@ -125,6 +125,10 @@ def test_a_simulated_mosaic_is_one_file_that_keeps_its_pointings_and_dishes(tmp_
     vis = scoreimg.read(tmp_path / "visibilities.uvfits")
     beams = PrimaryBeam.of(vis, vis.mean_frequency_hz).summary()
     assert sorted(round(each["dish_m"]) for each in beams) == [7, 7, 12, 12, 12]
+    again = scoreimg.simulate(like=tmp_path / "visibilities.uvfits", size=32).vis
+    assert len(PrimaryBeam.of(again, again.mean_frequency_hz).summary()) == 5
+    with pytest.raises(scoreimg.ScoreimgError, match="one pointing"):
+        scoreimg.movie(tmp_path / "visibilities.uvfits")
 
 
 def test_emission_that_the_w_term_would_blur_is_refused():
