@@ -15,6 +15,7 @@ from scoreimg.lines.windows import Axis, Spectra
 
 _SIZE, _ZOOM, _TAPERS = 32, 4, (1, 2, 4)  # Each taper's image has pixels so many times as wide.
 _BUCKETS = 256
+_CLIPPED = 2.5  # times the median amplitude: about 3σ
 _THRESHOLD, _AT_ONCE = 6.0, 0.8  # in σ; and of the highest
 _WIDTHS = (1, 2, 4, 8, 16, 32)  # channels
 _BANDPASS, _MOST_EXCUSED = 0.01, 0.5  # of the continuum
@@ -43,7 +44,11 @@ class LineSearch:
         rows, heads, length = spectra.rows, spectra.heads, self._axis.length
         mean, total = spectra.means(rows.vis, rows.weight)
         channel = self._axis.nearest(spectra.hz)
-        left = (rows.weight * (rows.vis - mean[spectra.number])).astype("c8")
+        left = rows.vis - mean[spectra.number]
+        # An outlier would pass for a line, which itself is found as well by its phases alone.
+        sigmas = np.abs(left) * np.sqrt(rows.weight) + 1e-30
+        limit = _CLIPPED * np.median(sigmas[:: 1 + len(sigmas) // 5000])
+        left = (left * (rows.weight * (limit / sigmas).clip(max=1))).astype("c8")
         sums = np.column_stack([spectra.table(left, channel, length), (mean * total).astype("c8")])
         sums = np.where((turned := heads.u < 0)[:, None], sums.conj(), sums)
         weights = spectra.table(rows.weight.astype("f4"), channel, length)
