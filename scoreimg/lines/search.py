@@ -14,7 +14,7 @@ from scipy import fft, ndimage, sparse
 from scoreimg.lines.windows import Axis, Spectra
 
 _SIZE, _ZOOM, _TAPERS = 32, 4, (1, 2, 4)  # Each taper's image has pixels so many times as wide.
-_BUCKETS = 256
+_BUCKETS, _MOST_REWEIGHINGS = 256, 4
 _CLIPPED = 2.5  # times the median amplitude: about 3σ
 _THRESHOLD, _AT_ONCE = 6.0, 0.8  # in σ; and of the highest
 _WIDTHS = (1, 2, 4, 8, 16, 32)  # channels
@@ -42,13 +42,8 @@ class LineSearch:
 
     def add(self, spectra: Spectra) -> None:
         rows, heads, length = spectra.rows, spectra.heads, self._axis.length
-        mean, total = spectra.means(rows.vis, rows.weight)
+        mean, total, left = _levelled(spectra)
         channel = self._axis.nearest(spectra.hz)
-        left = rows.vis - mean[spectra.number]
-        # An outlier would pass for a line, which itself is found as well by its phases alone.
-        sigmas = np.abs(left) * np.sqrt(rows.weight) + 1e-30
-        limit = _CLIPPED * np.median(sigmas[:: 1 + len(sigmas) // 5000])
-        left = (left * (rows.weight * (limit / sigmas).clip(max=1))).astype("c8")
         sums = np.column_stack([spectra.table(left, channel, length), (mean * total).astype("c8")])
         sums = np.where((turned := heads.u < 0)[:, None], sums.conj(), sums)
         weights = spectra.table(rows.weight.astype("f4"), channel, length)
@@ -113,6 +108,23 @@ class LineSearch:
         missed = turn ** (degree + 1) / 2**degree / math.factorial(degree + 1)
         basis = np.vander(np.linspace(-1, 1, axis.length), degree + 1)
         return basis, min(_BANDPASS + missed, _MOST_EXCUSED)
+
+
+def _levelled(spectra: Spectra) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each spectrum's typical value and its weight, and each row's weighted excess over that.
+
+    The excess is clipped. An outlier would pass for a line, which is found as well by its phases.
+    """
+    rows, root = spectra.rows, np.sqrt(spectra.rows.weight)
+    mean, total = spectra.means(rows.vis, rows.weight)
+    for _ in range(_MOST_REWEIGHINGS):
+        left = rows.vis - mean[spectra.number]
+        sigmas = np.abs(left) * root + 1e-30
+        trust = (_CLIPPED * np.median(sigmas[:: 1 + len(sigmas) // 5000]) / sigmas).clip(max=1)
+        if trust.min() > 0.5:
+            break
+        mean = spectra.means(rows.vis, rows.weight * trust**2)[0]
+    return mean, total, (left * (rows.weight * trust)).astype("c8")
 
 
 class _Cubes(NamedTuple):

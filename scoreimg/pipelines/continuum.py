@@ -41,7 +41,7 @@ from scoreimg.workers import this_worker
 
 log = logging.getLogger(__name__)
 
-_COPIED_AT_ONCE = 32
+_COPIED_AT_ONCE, _KEPT_AT_ONCE = 32, 8
 _BYTES_A_HELD_ROW, _BYTES_A_THREAD_AND_PIXEL = 300, 1000
 _ALWAYS_HASHED = (
     *("method", "steps", "seed", "pixel", "size", "noise_scale", "flux_scale", "spectral_index"),
@@ -90,9 +90,9 @@ def sampled(
         images, points = problem.finished(apparent.numpy(), settings.seed, indices)
         return _entries((images + painted(plan.field, points)) / plan.primary_beam, points)
 
-    batch = min(
-        batch_size(sky.size, device), math.ceil(settings.samples / worker.count / worker.threads)
-    )
+    most = settings.samples if device.type == "cuda" else _KEPT_AT_ONCE
+    each = math.ceil(settings.samples / worker.count / worker.threads)
+    batch = min(batch_size(sky.size, device), each, most)
     complete(drawn, sample, batch, "Sampling")
     mean, first = (plan.primary_beam * x for x in (drawn.mean, drawn.whole()[:DRAWS]))
     points = drawn.extras()

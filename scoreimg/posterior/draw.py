@@ -11,7 +11,7 @@ from scoreimg.priors.diffusion import Noise, Tick
 from scoreimg.priors.prior import Prior
 from scoreimg.runtime.memory import check_memory, free_bytes
 
-_CPU_PIXELS, _CPU_SAMPLES = 2**18, 8  # Few enough to stay in its cache, and to share out.
+_CPU_PIXELS = 2**18  # Few enough to stay in its cache.
 _GPU_BYTES_A_PIXEL = 600  # The solver's and the guide's images, with room for a U-Net's call.
 
 
@@ -26,7 +26,7 @@ def batch_size(size: int, device: torch.device, network_bytes: int = 0) -> int:
     """`network_bytes` is the prior's `bytes_a_pixel`."""
     if device.type == "cuda":
         return max(1, free_bytes(device) // ((_GPU_BYTES_A_PIXEL + network_bytes) * size**2))
-    return min(max(1, _CPU_PIXELS // size**2), _CPU_SAMPLES)
+    return max(1, _CPU_PIXELS // size**2)
 
 
 @torch.no_grad()

@@ -147,7 +147,7 @@ def test_one_antenna_with_a_wrong_gain_is_named_when_gains_are_off():
 
 
 def test_hd142527_loses_its_false_arms(real_data):
-    result = scoreimg.sample_posterior(real_data / "alma/hd142527/band9.uvfits")
+    result = scoreimg.sample_posterior(real_data / "alma/hd142527/band9.uvfits", samples=12)
     assert_is_the_horseshoe(result, real_data)
     blurred, sky = result.beam.blur(result.samples), result.sky
     far = np.hypot(sky.east_rad, sky.north_rad[:, None]) > 2.2 * ARCSEC

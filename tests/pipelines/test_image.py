@@ -20,7 +20,7 @@ QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
 @pytest.mark.parametrize("sigma_mas", [0, 40])
 def test_off_centre_source_has_its_place_and_flux(sigma_mas, tmp_path):
     vis = blob_observation(at=(313, -171), sigma_mas=sigma_mas)
-    scoreimg.sample_posterior(vis, samples=16).save(tmp_path)
+    scoreimg.sample_posterior(vis, samples=8).save(tmp_path)
     median, header = fits.getdata(tmp_path / "median.fits", header=True)
     row, column = ndimage.center_of_mass(np.where(median > 0.02 * median.max(), median, 0))
     place = WCS(header).pixel_to_world(column, row)

@@ -76,7 +76,7 @@ def test_five_faint_points_are_all_modelled():
 def test_the_phase_centre_is_imaged_beside_a_brighter_neighbour(place):
     rows = array()
     signal = source(rows, 5e-3, 0, 0, 40) + source(rows, 40e-3, *place, 50)
-    result = scoreimg.sample_posterior(observed(rows, signal), **QUICK)
+    result = scoreimg.sample_posterior(observed(rows, signal), **QUICK | {"samples": 2})
     sky, (east, north) = result.sky, result.plan.field.offset
     central = np.hypot(sky.east_rad + east, sky.north_rad[:, None] + north) < 200 * MAS
     listed = sum(each["flux_jy"]["mean"] for each in result.summary()["sources"])
