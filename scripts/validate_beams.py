@@ -25,7 +25,6 @@ def mosaic(seeds: range) -> None:
         vis = simulated(truth, sky, made.vis, rng)
         result = Trial(truth, sky, vis).imaged(samples=SAMPLES, gains="off")
         scores.append(Trial(truth, sky, vis).score(result))
-        print(seed, {key: round(x, 3) for key, x in scores[-1].items()}, flush=True)
     shown("mosaic", scores)
 
 

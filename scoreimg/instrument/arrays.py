@@ -93,6 +93,7 @@ def mosaic(
     for week, (places, dish_m, pointings, prefix) in enumerate(arrays):
         step_s = min(_STEP_S, 3600 * hours / (_VISITS * pointings))
         vis = track(places, wavelength_m, dec_deg, hours, step_s, prefix)
+        vis = vis[vis.baseline * wavelength_m > dish_m]  # Closer dishes would shadow each other.
         aims = [centre.moved(*x) for x in _hexagonal(pointings) * (spacing * 12 / dish_m)]
         assert vis.time_mjd is not None
         visit = np.unique(vis.time_mjd, return_inverse=True)[1] % pointings

@@ -40,7 +40,7 @@ from scoreimg.visibilities.uvfits_writer import write_uvfits
 log = logging.getLogger(__name__)
 
 _DEFAULT_FLUX_JY, _DEFAULT_NOISE_JY = 0.1, 20e-6
-_COMPACT = 160.0, 30, 0.17  # as `random_antennas` takes them: like ALMA's C-1
+_COMPACT_M, _CORE_M = 160.0, 27.0  # across a mosaic's array, as ALMA's C-1; and across its core
 _CHANNEL_KMS = 0.5
 _BYTES_A_ROW = 400
 MOST_ROWS_COPIED = 2_000_000
@@ -136,9 +136,11 @@ def coverage_of(settings: ArrayOptions) -> Visibilities:
     if settings.array:
         antennas = read_antennas(settings.array)
     else:
-        compact = settings.has_beams and "longest_baseline" not in settings.model_fields_set
-        layout = _COMPACT if compact else (settings.longest_baseline,)
-        antennas = random_antennas(np.random.default_rng(0), *layout)
+        longest_m, layout = settings.longest_baseline, dict[str, Any]()
+        if settings.has_beams:
+            longest_m = longest_m if "longest_baseline" in settings.model_fields_set else _COMPACT_M
+            layout = {"count": 30, "innermost": min(0.5, _CORE_M / longest_m)}
+        antennas = random_antennas(np.random.default_rng(0), longest_m, **layout)
     observing = antennas, settings.wavelength, settings.declination, settings.hours
     vis = (
         mosaic(*observing, settings.pointings, settings.aca)
