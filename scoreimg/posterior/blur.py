@@ -9,8 +9,12 @@ import torch
 from torch import Tensor
 
 from scoreimg.sky import Sky
+from scoreimg.visibilities.beams import View
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project, views_of
+
+_ROWS_AT_ONCE = 4096
+_SEPARABLE = 1e-8  # of a gain: what its separable parts may leave
 
 
 class Blur(NamedTuple):
@@ -43,23 +47,40 @@ def spectra_of(kernels: Tensor) -> Tensor:
     return torch.fft.rfft2(torch.fft.ifftshift(kernels, (-2, -1))).real.mT.contiguous()
 
 
-def kernels_of(spectra: Tensor) -> Tensor:
-    return torch.fft.fftshift(torch.fft.irfft2(spectra.mT), (-2, -1))
-
-
 class TermSums:
-    """Adds up each term's dirty beam, by band."""
+    """Adds up each term's dirty beam, by band; and `first`, the first band's H on a basis."""
 
-    def __init__(self, rows: Visibilities, sky: Sky, bands: int) -> None:
+    def __init__(self, rows: Visibilities, sky: Sky, bands: int, basis: Tensor) -> None:
         assert rows.beams
         self._sky, self._beams, self._views = sky, rows.beams, views_of(rows, sky)
         self._kernels = [np.zeros((bands, 2 * x.size, 2 * x.size)) for x in self._views]
+        self._basis, self.first = basis, basis.new_zeros(len(basis) ** 2, len(basis) ** 2)
 
     def add(self, band: int, rows: Visibilities) -> None:
         for term, kernels in enumerate(self._kernels):
             if len(own := rows[np.flatnonzero(rows.term == term)]):
                 offsets = Sky(kernels.shape[-1], self._sky.pixel_rad)
                 kernels[band] += back_project(own.weight, offsets, own.u, own.v)
+                for start in range(0, 0 if band else len(own), _ROWS_AT_ONCE):
+                    seen = self._basis_seen(self._views[term], own[start : start + _ROWS_AT_ONCE])
+                    self.first.addmm_(seen.T, seen)
+
+    def _basis_seen(self, view: View, rows: Visibilities) -> Tensor:
+        """(real datum, function), in σ. The gain is a sum of a few separable ones."""
+        left, values, right = torch.linalg.svd(torch.from_numpy(view.gain))
+        rank, sides = int((values > _SEPARABLE * values[0]).sum()), []
+        parts = zip(
+            ((left * values).T, right), view[:2], self._sky.phase_steps(rows.u, rows.v), strict=True
+        )
+        for gains, start, steps in parts:
+            pixels = start + torch.arange(view.size)
+            fringes = torch.exp(
+                1j * torch.outer(torch.from_numpy(steps), pixels - self._sky.size // 2)
+            )
+            functions = (gains[:rank, None] * self._basis[:, pixels]).to(fringes)
+            sides.append(torch.einsum("rp,kfp->rkf", fringes, functions))
+        seen = (sides[0].mT @ sides[1]).flatten(1) * torch.from_numpy(rows.weight).sqrt()[:, None]
+        return torch.cat([seen.real, seen.imag])
 
     def finished(self) -> tuple[Tensor, tuple[Blur, ...]]:
         """The kernels of the nearest convolution, and the terms.

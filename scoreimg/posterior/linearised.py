@@ -10,7 +10,7 @@ import torch
 from scoreimg.posterior.columns import batches, inner, mixed
 from scoreimg.posterior.nuisance import Coupling, Nuisance
 from scoreimg.posterior.prolates import analysed, prolates
-from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, band_count, by_band, cycles_of
+from scoreimg.posterior.quadratic import band_count, by_band, cycles_of, low_cycles_of, spread_of
 from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import Sky
 from scoreimg.visibilities.table import Visibilities
@@ -88,9 +88,9 @@ def _images(
     the kinds.
     """
     rows = rows[chosen]
-    basis: torch.Tensor | None = prolates(sky.size, FIRST_BAND_CYCLES)
+    basis: torch.Tensor | None = prolates(sky.size, low_cycles_of(rows, sky))
     if band:
-        cycles = math.ceil(cycles_of(rows, sky).max()) + 2
+        cycles = math.ceil(cycles_of(rows, sky).max() + spread_of(rows, sky).max()) + 2
         basis = prolates(sky.size, cycles).float() if cycles < 0.3 * sky.size else None
     shape = kinds[0].columns.shape[1], (sky.size if basis is None else len(basis)) ** 2
     check_memory(8 * math.prod(shape), "choose a smaller --size, or --gains off")

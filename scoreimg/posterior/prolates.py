@@ -46,14 +46,10 @@ def synthesised(coefficients: Tensor, basis: Tensor | None) -> Tensor:
     return square if basis is None else basis.T @ square @ basis
 
 
-def projected(beam: Tensor, down: Tensor, across: Tensor) -> Tensor:
-    """H on the images Σₖ down[k, i] ⊗ across[k, j], from the functions' cross-correlations."""
-    parts, count, n = down.shape
-
-    def overlaps(functions: Tensor, part: int) -> Tensor:
-        spectra = torch.fft.rfft(functions, 2 * n)
-        products = spectra[part, :, None] * spectra[:, None].conj()
-        return torch.fft.fftshift(torch.fft.irfft(products), -1).flatten(1, 2)
-
-    total = sum((overlaps(down, k) @ beam @ overlaps(across, k).mT).sum(0) for k in range(parts))
-    return torch.as_tensor(total).view([count] * 4).transpose(1, 2).reshape(count**2, -1)
+def projected(beam: Tensor, basis: Tensor) -> Tensor:
+    """H on the products of two rows of `basis`, from the rows' cross-correlations."""
+    count, n = basis.shape
+    spectra = torch.fft.rfft(basis, 2 * n)
+    overlap = torch.fft.fftshift(torch.fft.irfft(spectra[:, None] * spectra.conj()), -1)
+    overlap = overlap.flatten(0, 1)
+    return (overlap @ beam @ overlap.T).view([count] * 4).transpose(1, 2).reshape(count**2, -1)

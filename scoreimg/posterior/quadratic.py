@@ -9,6 +9,7 @@ Where the rows have several primary beams, H = Σ RTR, with T each term's convol
 Where there is a `Nuisance`, χ² is minimised over it, which for a linear one marginalises it.
 """
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -28,6 +29,7 @@ from scoreimg.visibilities.transform import back_project, dirty, views_of
 
 FIRST_BAND_CYCLES = 7
 """The first band ends at this many cycles across the field; each further band is an octave."""
+_BEAM_CYCLES, _MOST_LOW_CYCLES = 1.3, 14  # across a beam's width; and across the field
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,10 @@ class Quadratic:
     total: Tensor | None = None
     """The row of a single dish's datum, over its error. It belongs to the first band."""
     terms: tuple[Blur, ...] = ()
+    low_cycles: int = FIRST_BAND_CYCLES
+    """Of the prolate functions that hold the first band."""
+    first: Tensor | None = None
+    """With `terms`, that band's H on them."""
 
     @classmethod
     def of(cls, chunks: Iterable[Visibilities], sky: Sky) -> Self:
@@ -53,11 +59,12 @@ class Quadratic:
         offsets = Sky(2 * sky.size, sky.pixel_rad)
         beams = np.zeros((band_count(sky), offsets.size, offsets.size))
         images = np.zeros((band_count(sky), sky.size, sky.size))
-        c, count, terms = 0.0, 0, None
+        c, count, terms, cycles = 0.0, 0, None, FIRST_BAND_CYCLES
         for chunk in chunks:
             c, count = c + chunk.power, count + 2 * len(chunk)
             if views_of(chunk, sky):
-                terms = terms or TermSums(chunk, sky, len(beams))
+                cycles = low_cycles_of(chunk, sky)
+                terms = terms or TermSums(chunk, sky, len(beams), prolates(sky.size, cycles))
             for band, chosen in by_band(chunk, sky):
                 rows = chunk.lean[chosen]
                 images[band] += dirty(rows.weight * rows.vis, sky, rows)
@@ -65,19 +72,34 @@ class Quadratic:
                     terms.add(band, rows)
                 else:
                     beams[band] += back_project(rows.weight, offsets, rows.u, rows.v)
-        kernels, blurs = terms.finished() if terms else (torch.from_numpy(beams), ())
-        return cls(kernels, torch.from_numpy(images), c, count, terms=blurs)
+        if not terms:
+            return cls(torch.from_numpy(beams), torch.from_numpy(images), c, count)
+        kernels, blurs = terms.finished()
+        return cls(
+            kernels,
+            torch.from_numpy(images),
+            c,
+            count,
+            terms=blurs,
+            low_cycles=cycles,
+            first=terms.first,
+        )
 
     def __add__(self, other: Self) -> Self:
         """That of both sets of data."""
         sums = self.beams + other.beams, self.images + other.images
         pairs = zip(self.terms, other.terms, strict=True)
         terms = tuple(a._replace(spectra=a.spectra + b.spectra) for a, b in pairs)
-        return type(self)(*sums, self.c + other.c, self.count + other.count, terms=terms)
+        both = type(self)(*sums, self.c + other.c, self.count + other.count)
+        if self.first is None or other.first is None:
+            return both
+        return replace(
+            both, terms=terms, low_cycles=self.low_cycles, first=self.first + other.first
+        )
 
     def with_total(self, gain: np.ndarray | float, flux_jy: float, error_jy: float) -> Self:
         """With a measurement of the sum of the pixels, each over the primary beam's `gain`."""
-        basis = prolates(self.size, FIRST_BAND_CYCLES)
+        basis = prolates(self.size, self.low_cycles)
         row = torch.ones_like(self.b) / torch.as_tensor(gain) / error_jy
         row, images = synthesised(analysed(row, basis), basis), self.images.clone()
         images[0] += row * flux_jy / error_jy
@@ -146,10 +168,24 @@ def cycles_of(rows: Visibilities, sky: Sky) -> np.ndarray:
     return np.maximum(np.abs(rows.u), np.abs(rows.v)) * sky.field_rad
 
 
+def spread_of(rows: Visibilities, sky: Sky) -> np.ndarray:
+    """The cycles by which each term's beam widens what a row of a mosaic sees."""
+    if not (rows.beams and rows.in_mosaic and views_of(rows, sky)):
+        return np.zeros(len(rows.beams.terms) if rows.beams else 1)
+    return np.array([_BEAM_CYCLES * sky.field_rad / term.fwhm_rad for term in rows.beams.terms])
+
+
+def low_cycles_of(rows: Visibilities, sky: Sky) -> int:
+    return min(FIRST_BAND_CYCLES + math.ceil(spread_of(rows, sky).max()), _MOST_LOW_CYCLES)
+
+
 def bands_of(rows: Visibilities, sky: Sky) -> np.ndarray:
-    """A mosaic's beams spread every row beyond the first band's functions, so it has none there."""
-    bands = np.digitize(cycles_of(rows, sky), FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
-    return bands.clip(1) if rows.in_mosaic else bands
+    """Rows that their beams spread beyond the first band's functions go to the second."""
+    cycles = cycles_of(rows, sky)
+    bands = np.digitize(cycles, FIRST_BAND_CYCLES << np.arange(band_count(sky) - 1))
+    if not rows.in_mosaic:
+        return bands
+    return np.maximum(bands, cycles + spread_of(rows, sky)[rows.term] > low_cycles_of(rows, sky))
 
 
 def by_band(rows: Visibilities, sky: Sky) -> Iterator[tuple[int, np.ndarray]]:

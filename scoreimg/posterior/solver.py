@@ -21,13 +21,12 @@ from torch.linalg import solve_triangular
 from torch.utils.weak import WeakIdKeyDictionary
 
 from scoreimg.cg import conjugate_gradients
-from scoreimg.posterior.blur import Blur, blurred, kernels_of
+from scoreimg.posterior.blur import Blur, blurred
 from scoreimg.posterior.nuisance import Coupling
 from scoreimg.posterior.prolates import LowModes, analysed, projected, prolates
-from scoreimg.posterior.quadratic import FIRST_BAND_CYCLES, Quadratic
+from scoreimg.posterior.quadratic import Quadratic
 
 _SPAN = 1e6  # of the first band's eigenvalues that capping may level; the rest is rounding
-_SEPARABLE = 1e-7  # of a gain: what its separable parts may leave
 _JITTER = 1e-5  # In deep data, what capping leaves of G is less than the transforms' errors.
 
 
@@ -179,10 +178,10 @@ def _decomposed(quadratic: Quadratic) -> tuple[LowModes, Tensor, Tensor, Tensor]
     They are kept for as long as the beams are, since each is used in several units.
     """
     if (beams := quadratic.beams) not in _DECOMPOSED:
-        basis = prolates(beams.shape[-1] // 2, FIRST_BAND_CYCLES)
-        bands = torch.stack([projected(beam, basis[None], basis[None]) for beam in beams])
-        if quadratic.terms:
-            bands[0] = _through_beams(quadratic, basis)
+        basis = prolates(beams.shape[-1] // 2, quadratic.low_cycles)
+        bands = torch.stack([projected(beam, basis) for beam in beams])
+        if quadratic.first is not None:
+            bands[0] = quadratic.first
         if quadratic.total is not None:
             bands[0] += torch.outer(*[analysed(quadratic.total, basis)] * 2)
         eigenvalues, vectors = torch.linalg.eigh(bands[0])
@@ -194,18 +193,6 @@ def _decomposed(quadratic: Quadratic) -> tuple[LowModes, Tensor, Tensor, Tensor]
             circulants,
         )
     return _DECOMPOSED[beams]
-
-
-def _through_beams(quadratic: Quadratic, basis: Tensor) -> Tensor:
-    """The first band's H on the basis, exactly. Each gain is a sum of a few separable ones."""
-    total = basis.new_zeros(len(basis) ** 2, len(basis) ** 2)
-    for spectra, gain, (_, rows, columns) in quadratic.terms:
-        if spectra[0].any():
-            left, values, right = torch.linalg.svd(gain)
-            rank = int((values > _SEPARABLE * values[0]).sum())
-            down = (left * values).T[:rank, None] * basis[:, rows]
-            total += projected(kernels_of(spectra[0]), down, right[:rank, None] * basis[:, columns])
-    return total
 
 
 def _nearest_circulants(beams: Tensor) -> Tensor:
