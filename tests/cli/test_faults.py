@@ -139,8 +139,8 @@ def test_batches_of_ncsnpp_fit_on_the_gpu():
 
     prior = LearnedPrior(NCSN(VPSDE(), nf=64, ch_mult=(1, 2, 2, 2)), VPSDE())
     sampler = mock.Mock(side_effect=sample, prior=prior, steps=1)
-    with gpu_with(8 * 10**9), mock.patch("scoreimg.posterior.draw.Noise", lambda _, x, *rest: x):
-        draw(sampler, range(100), 256, 0, CUDA)
+    with gpu_with(8 * 10**9):
+        draw(sampler, range(100), 256, 0, CUDA, noise=lambda seed, samples, *rest: samples)
         assert sum(batches) == 100 and 4e9 < max(batches) * 10_800 * 256**2 < 8e9
         with pytest.raises(scoreimg.ScoreimgError, match=r"but 8\.0 GB are free"):
             draw(sampler, range(1), 1024, 0, CUDA)
