@@ -6,10 +6,9 @@ from typing import Self
 
 import numpy as np
 from astropy.units import Quantity
-from scipy import ndimage
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.lines.search import Found, LineSearch
+from scoreimg.lines.search import Found, LineSearch, runs_of
 from scoreimg.lines.windows import Tuning, Window, spectra_in, tunings_of, velocity, windows_of
 from scoreimg.planning.grid import coarsest_pixel
 from scoreimg.planning.observation import PREVIEW_ROWS, Observation
@@ -100,10 +99,6 @@ class Lines:
                 names.append(f"{chosen}({low:.7g} to {high:.7g} GHz)")
         more = f", and {len(names) - _NAMED} more" if len(names) > _NAMED else ""
         return ", ".join(names[:_NAMED]) + more
-
-
-def runs_of(mask: np.ndarray) -> list[slice]:
-    return [run for (run,) in ndimage.find_objects(ndimage.label(mask)[0])]
 
 
 def _as_stored(window: Window) -> spw.Window:

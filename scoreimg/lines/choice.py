@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scoreimg.errors import ScoreimgError
-from scoreimg.lines.channels import Lines, runs_of
+from scoreimg.lines.channels import Lines
+from scoreimg.lines.search import runs_of
 from scoreimg.lines.windows import Axis, Tuning, frequency, velocity
 from scoreimg.options.imaging import CubeOptions
 

@@ -7,9 +7,8 @@ from scoreimg.instrument.field import Field
 from scoreimg.lines.likelihood import Channels
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.planning.clean import Patch
-from scoreimg.planning.grid import choose_field, scope_of
+from scoreimg.planning.grid import choose_field, mosaic_field, scope_of
 from scoreimg.planning.observation import PREVIEW_ROWS
-from scoreimg.planning.search import Box
 from scoreimg.planning.survey import Survey, patch_of, survey
 
 _PARTS = 3
@@ -20,10 +19,8 @@ def field_of(
     channels: Channels, beam: PrimaryBeam, options: PlanOptions
 ) -> tuple[Field, list[str]]:
     """It holds what the blue, middle and red parts show, and any continuum that is absorbed."""
-    planes, measured = channels.planes, channels.planes.weight > 0
-    chosen = np.flatnonzero(
-        measured & channels.line if (measured & channels.line).any() else measured
-    )
+    planes = channels.planes
+    chosen = np.flatnonzero(channels.line if channels.line.any() else planes.weight)
     parts = [channels.summed(x) for x in np.array_split(chosen, min(_PARTS, len(chosen)))]
     if any(map(channels.absorbed, chosen.tolist())):
         vis, weight = planes.column(chosen[0])
@@ -31,9 +28,7 @@ def field_of(
     parts = [rows[:: 1 + len(rows) // PREVIEW_ROWS] for rows in parts]
     rows, scope = parts[0], scope_of(parts[0], beam, options)
     if rows.in_mosaic:
-        return choose_field(
-            rows, Survey(None, least=Box(beam.pointing, beam.mosaic_half_width)), scope, options
-        )
+        return mosaic_field(rows, beam, scope, options)
     if options.size and options.pixel and options.centre:
         return choose_field(rows, Survey(None), scope, options)
     found = [survey(each, scope) for each in parts]

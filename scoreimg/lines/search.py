@@ -175,10 +175,14 @@ def _sums(values: np.ndarray, width: int) -> np.ndarray:
     return running[width:] - running[:-width]
 
 
+def runs_of(mask: np.ndarray) -> list[slice]:
+    return [run for (run,) in ndimage.find_objects(ndimage.label(mask)[0])]
+
+
 def _with_wings(line: np.ndarray, measured: np.ndarray) -> np.ndarray:
     """Each line is widened, as it goes on below the noise."""
     wider = line.copy()
-    for (run,) in ndimage.find_objects(ndimage.label(line)[0]):
+    for run in runs_of(line):
         margin = max(1, round(_WINGS * (run.stop - run.start)))
         wider[max(run.start - margin, 0) : run.stop + margin] = True
     return wider | (line.any() and (measured & ~wider).sum() < _FEWEST_FREE)

@@ -63,9 +63,6 @@ class Window:
     def hz(self) -> np.ndarray:
         return self.stored_hz * self.factor
 
-    def channel_of(self, stored_hz: np.ndarray) -> np.ndarray:
-        return np.searchsorted(self.stored_hz[:-1] + np.diff(self.stored_hz) / 2, stored_hz)
-
     def joins(self, other: Self) -> bool:
         overlap = (
             self.hz[0] < other.hz[-1] + self.step_hz and other.hz[0] < self.hz[-1] + self.step_hz

@@ -126,3 +126,9 @@ class CoverageOptions(ArrayOptions, SamplingOptions):
         description="Each sky's brightest pixel. Default: as in --like, or 10 times the noise.",
     )
     gains: GainMode = "auto"
+
+    @model_validator(mode="after")
+    def _a_cube_has_its_own_skies(self) -> Self:
+        if self.cube and ("truths" in self.model_fields_set or self.method == "paper"):
+            raise ValueError("--cube draws rotating sources, and takes no --truths or --method")
+        return self

@@ -107,10 +107,10 @@ def _tested(
         with alone():
             cube = sampled_cube(data, imaging, prior, None, False)
         channel = round(rng.uniform(0.35, 0.65) * (settings.channels - 1))
-        estimate = ridge_estimate(
-            Quadratic.of([data[settings.channels - 1 - channel :: settings.channels]], sky)
-        ).image
-        found = measure(truth[channel], cube.samples[:, channel], estimate, other[channel], rng)
+        own = beam_of(vis).labelled(data[settings.channels - 1 - channel :: settings.channels])
+        estimate = ridge_estimate(Quadratic.of([own], sky)).image
+        images = gain * cube.samples[:, channel]
+        found = measure(gain * truth[channel], images, estimate, gain * other[channel], rng)
         found["total flux"] = np.r_[truth.sum(), cube.line_flux_jy_kms / cube.width_kms][:, None]
         error = np.linalg.norm(cube.mean - truth) / np.linalg.norm(truth)
         advance(1)

@@ -12,16 +12,15 @@ from scoreimg.instrument.field import Field
 from scoreimg.instrument.model import Instrument
 from scoreimg.options.imaging import PlanOptions
 from scoreimg.pipelines.problem import Problem
-from scoreimg.planning.grid import choose_field, scope_of
+from scoreimg.planning.grid import choose_field, mosaic_field, scope_of
 from scoreimg.planning.lookout import Lookout
 from scoreimg.planning.noise import Measured, measure_noise, overridden
 from scoreimg.planning.observation import Observation
 from scoreimg.planning.overflow import overflows, widened
 from scoreimg.planning.points import with_points
 from scoreimg.planning.reduction import exact_rows
-from scoreimg.planning.search import Box
 from scoreimg.planning.spectrum import Lever, fitted_index
-from scoreimg.planning.survey import Survey, survey, with_core
+from scoreimg.planning.survey import survey, with_core
 from scoreimg.posterior.quadratic import Quadratic
 from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sources import with_unknowns
@@ -34,7 +33,7 @@ from scoreimg.selfcal.rounds import SelfCalibration
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import observed
 
-_BYTES_A_PIXEL, _BYTES_A_MOSAIC_PIXEL = 2600, 10_000
+_BYTES_A_PIXEL = 2600
 _MOST_PASSES = 4
 
 
@@ -120,9 +119,7 @@ class _Planner:
         rows = rows[observation.credit == 1]
         scope = scope_of(rows, observation.beam, self.options)
         if rows.in_mosaic:
-            whole = Box(observation.beam.pointing, observation.beam.mosaic_half_width)
-            field, self.notes = choose_field(rows, Survey(None, least=whole), scope, self.options)
-            check_memory(_BYTES_A_MOSAIC_PIXEL * field.sky.size**2, "choose a smaller --size")
+            field, self.notes = mosaic_field(rows, observation.beam, scope, self.options)
             self.plain = False
             return field
         found = survey(rows, scope)

@@ -8,8 +8,10 @@ from scoreimg.instrument.beam import PrimaryBeam
 from scoreimg.instrument.field import Field
 from scoreimg.instrument.smearing import TOLERATED_LOSS, loss_across
 from scoreimg.options.imaging import WIDEST_PIXEL_RAD, PlanOptions
+from scoreimg.planning.search import Box
 from scoreimg.planning.sources import points_at
 from scoreimg.planning.survey import Scope, Survey
+from scoreimg.runtime.memory import check_memory
 from scoreimg.sky import MAS, Sky, shown_angle, shown_place
 from scoreimg.visibilities.table import Visibilities
 
@@ -20,6 +22,7 @@ _FOUND = 0.9  # of a source's flux, by CLEAN
 _MOST_COARSENING = 8
 _MOST_W_LOSS = 0.1
 _VLBI_WAVELENGTHS = 1e8
+_BYTES_A_MOSAIC_PIXEL = 10_000
 
 
 def coarsest_pixel(vis: Visibilities) -> float:
@@ -113,6 +116,16 @@ def choose_field(
     if core and all(math.dist(core.place, x.place) > coarsest for x in points):
         points.append(core)
     return replace(chosen, sources=(*outside, *points)), notes
+
+
+def mosaic_field(
+    vis: Visibilities, beam: PrimaryBeam, scope: Scope, options: PlanOptions
+) -> tuple[Field, list[str]]:
+    """It holds all the pointings."""
+    whole = Survey(None, least=Box(beam.pointing, beam.mosaic_half_width))
+    field, notes = choose_field(vis, whole, scope, options)
+    check_memory(_BYTES_A_MOSAIC_PIXEL * field.sky.size**2, "choose a smaller --size")
+    return field, notes
 
 
 def _check_flat(vis: Visibilities, centre: tuple[float, float], reach: float) -> None:

@@ -23,7 +23,7 @@ _PRIOR_WIDTH = 5.0
 _LOOSEST = 0.7  # the error, given the sky, of an index that is worth fitting
 _MOST_ROUNDS, _DRAFTS = 4, 2
 _NEGLECTED_CHI2 = 10.0
-_WINDOW_ERROR = 0.01  # of the amplitudes between ALMA's windows (Francis et al. 2020)
+_WINDOW_ERROR = 0.01  # of the amplitudes between ALMA's windows: Francis et al. 2020 found 0.8%
 
 
 @dataclass(frozen=True, eq=False)

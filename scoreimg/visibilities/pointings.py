@@ -20,7 +20,7 @@ from scoreimg.visibilities.target import SAME_PLACE_RAD, Target
 _USUAL_DISH_M = 12.0
 # In units of λ/D.
 _SAME_POINTING, _WITHIN_REACH, _WIDEST_MOSAIC = 0.05, 3.0, 100.0
-_SAME_DISH = 1.05
+_SAME_DISH = 1.04
 
 
 def beam_rad(frequency_hz: float, dish_m: float | None) -> float:

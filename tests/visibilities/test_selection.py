@@ -195,8 +195,9 @@ def at(telescope, *ghz):
         (at("ALMA", 35, 50), 86),
         (at("ALMA", 68, 104), 140),
         (at("ALMA", 230, 246), 330),
-        (at("EVLA", 1, 1.5, 2.03), 3),
-        (at("EVLA", 4.5, 6, 7.5), 10),
+        (at("EVLA", 1, 2.03), 5),
+        (at("EVLA", 4.5, 7.5), 10),
+        (at("EVLA", 4.1, *np.linspace(6, 7.99, 200)), 8.001 * 1.1),
         (at("VLBA", 213, 215, 227, 229), 345),
         (at("ATCA", *np.linspace(1.1, 3.1, 50)), 5.5),
     ],
@@ -208,3 +209,12 @@ def test_one_band_is_one_however_wide_two_are_parted_and_three_are_refused(one, 
     assert ((ghz < cut) != (further < cut)).all()
     with pytest.raises(scoreimg.ScoreimgError, match="more than two bands"):
         between_bands(at(one.telescope, *ghz, further, 0.3))
+
+
+def test_a_frequency_that_two_receivers_reach_goes_with_its_nominal_band():
+    assert 1 < between_bands(at("EVLA", 1, 2.03, 3)) / 1e9 < 2.03
+
+
+def test_the_refusal_of_three_bands_names_them():
+    with pytest.raises(scoreimg.ScoreimgError, match="ALMA's Band 3, Band 6, Band 7"):
+        between_bands(at("ALMA", 100, 230, 345))
