@@ -32,6 +32,11 @@ class RingPosterior:
     of_mean_image: Ring
     of_samples: list[Ring]
 
+    @property
+    def share(self) -> float:
+        """Of the samples that show a ring by themselves."""
+        return float(np.mean([ring.is_ring for ring in self.of_samples]))
+
     def estimates(self) -> dict[str, Estimate]:
         found = {}
         for name, value in ring_values(self.of_mean_image).items():

@@ -9,6 +9,7 @@ from astropy.io import fits
 from astropy.table import Table
 
 from scoreimg.analysis.movie import MovieAnalysis
+from scoreimg.products.ehtim import write_movie
 from scoreimg.products.fits import image_hdu
 from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
@@ -20,7 +21,10 @@ _POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
 
 
 class Movie(MovieAnalysis, Result):
-    FILES = ("mean.fits", "std.fits", "samples.fits", ANIMATION, "summary.json", "report.html")
+    FILES = (
+        *("mean.fits", "std.fits", "samples.fits", "still.fits", "movie.hdf5"),
+        *(ANIMATION, "summary.json", "report.html"),
+    )
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -48,6 +52,7 @@ class Movie(MovieAnalysis, Result):
             "rings": {
                 f"night {number}": {
                     "mjd": night.mjd,
+                    "share_of_samples": night.ring.share,
                     **{name: each._asdict() for name, each in night.ring.estimates().items()},
                 }
                 for number, night in enumerate(self.nights, start=1)
@@ -83,6 +88,9 @@ class Movie(MovieAnalysis, Result):
         samples = self.posterior.samples if len(self.layout.frequency_hz) > 1 else self.samples
         target = self.closures.vis.target
         notes = [*self.warnings, "Closures do not fix the position: the source is centred."]
+        if shares := [night.ring.share for night in self.nights if night.ring]:
+            each = ", ".join(f"{share:.0%}" for share in shares)
+            notes.append(f"The share of samples that have a ring, on the nights with one: {each}.")
         if self.settings.flux is None:
             notes.append(
                 f"Closures do not fix the flux: each frame has the {self.posterior.flux_jy:.3g} "
@@ -94,6 +102,11 @@ class Movie(MovieAnalysis, Result):
             extensions = [fits.BinTableHDU(Table(v), name=key) for key, v in tables.items()]
             file = fits.HDUList([image_hdu(cube, self.sky, target), *extensions])
             file.writeto(scratch / f"{name}.fits")
+        hz = float(self.layout.frequency_hz.mean())
+        still = image_hdu(self.steady.mean(0), self.sky, target)
+        still.header.update(FREQ=hz, MJD=float(self.mjd[self.layout.frame].mean()))
+        still.writeto(scratch / "still.fits")
+        write_movie(scratch / "movie.hdf5", self.mean, self.mjd, self.sky, hz, target.name)
         title = f"Movie of {target.name or 'an unnamed source'}"
         write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
 

@@ -109,9 +109,13 @@ def _pieces(seconds: np.ndarray, stations: np.ndarray, longest_s: float) -> np.n
     """Number the pieces of a scan, and mark with −1 the rows to drop.
 
     Gains cancel only between baselines averaged over the same interval, so a piece ends wherever
-    a station joins or leaves.
+    a station joins or leaves. A scan that is already averaged is one piece, though each baseline
+    may have its own time.
     """
-    tick = runs(seconds, _SAME_TIME_S)
+    tick, baseline = runs(seconds, _SAME_TIME_S), stations[0] * (stations.max() + 1) + stations[1]
+    averaged = np.unique([baseline, tick], axis=1).shape[1] == len(np.unique(baseline))
+    if averaged and np.ptp(seconds) <= longest_s:
+        return np.zeros(len(seconds), int)
     present = [tick[(stations == each).any(0)] for each in np.unique(stations)]
     cuts = np.unique([(ticks.min(), ticks.max() + 1) for ticks in present])
     shortest = _SHORTEST_PIECE * np.diff(cuts).max()

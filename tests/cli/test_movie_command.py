@@ -2,6 +2,7 @@ import json
 import tomllib
 from pathlib import Path
 
+import h5py
 import numpy as np
 import pytest
 from astropy.io import fits
@@ -48,6 +49,15 @@ def test_the_summary_holds_the_ring_and_settings_that_can_be_given_again(folder)
     again = MovieOptions.of(**summary["settings"])
     assert (again.frame, again.flux, again.space_slope) == (43200, 2, (-1.5, 0.4))
     assert summary["rings"]["night 2"]["diameter_uas"]["mean"] == pytest.approx(30, abs=3)
+    assert summary["rings"]["night 2"]["share_of_samples"] >= 0.75
+
+
+def test_the_movie_has_the_form_of_ehtim_with_north_first_and_times_in_hours(folder):
+    with h5py.File(folder / "out/movie.hdf5") as file:
+        day = int(file["header"].attrs["mjd"].astype(str))
+        assert day + file["times"][:] / 24 - FIRST_MJD == pytest.approx([0, 0.5, 1, 1.5])
+        np.testing.assert_allclose(file["I"][:][:, ::-1], fits.getdata(folder / "out/mean.fits"))
+    assert fits.getdata(folder / "out/still.fits").sum() == pytest.approx(2)
 
 
 def test_the_report_has_every_picture_and_keeps_the_name_as_text(folder):

@@ -50,6 +50,13 @@ def test_drifting_gains_cancel_though_stations_join_late_and_leave_early():
     assert np.abs(closures.amplitude.matrix @ np.log(np.abs(closures.vis.vis))).max() < 1e-12
 
 
+def test_scan_averages_close_though_each_baseline_has_its_own_time():
+    vis = coverage([0, 1, 2])
+    late = np.random.default_rng(0).uniform(0, 20, len(vis)) / 86400
+    closures = form_closures(average_scans(replace(vis, time_mjd=vis.time_mjd + late), 600), 0)
+    assert (len(closures.phase), len(closures.amplitude)) == (3 * 15, 3 * 14)
+
+
 def test_close_channels_are_averaged_and_separate_bands_are_not():
     parts = [coverage([0], frequency_hz=hz) for hz in (227.0e9, 227.1e9, 229e9)]
     averaged = average_scans(Visibilities.concatenate(parts), 600)
