@@ -9,9 +9,12 @@ from scoreimg.errors import ScoreimgError
 _HOMES = {
     "Sky": "scoreimg.sky",
     "Visibilities": "scoreimg.visibilities.table",
+    "load": "scoreimg.products.saved",
+    "measure": "scoreimg.pipelines.measure",
     "movie": "scoreimg.pipelines.movie",
     "coverage": "scoreimg.pipelines.coverage",
     "demo": "scoreimg.pipelines.demo",
+    "inject": "scoreimg.pipelines.inject",
     "inspect": "scoreimg.pipelines.image",
     "profile": "scoreimg.pipelines.profile",
     "read": "scoreimg.visibilities.read",
@@ -23,6 +26,10 @@ _MODULES = ("sky", "workers")
 
 __all__ = ["ScoreimgError"]
 __all__ += _HOMES
+
+
+def __dir__() -> list[str]:
+    return [*__all__, *_MODULES]
 
 
 def __getattr__(name: str) -> Any:

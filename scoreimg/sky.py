@@ -46,6 +46,9 @@ class Sky:
     ra_deg: float = 0.0
     dec_deg: float = 0.0
 
+    def __str__(self) -> str:
+        return f"{self.size}² pixels of {shown_angle(self.pixel_rad)}"
+
     @property
     def field_rad(self) -> float:
         return self.size * self.pixel_rad

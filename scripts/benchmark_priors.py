@@ -92,7 +92,7 @@ def foreign(samples: int) -> None:
         truth = image * (0.1 / image.sum())
         result = imaged(truth, sky, samples)
         mean, peak = result.samples.mean(0), truth.max()
-        ringlike = mean - truth - asymmetry(mean - truth, sky, fit_geometry(mean, sky))
+        ringlike = mean - truth - asymmetry(mean - truth, sky, fit_geometry(mean, sky, {}))
         print(
             f"{name}: χ² {result.fit.chi2:.3f}, residual {result.fit.residual_peak_sigma:.1f}σ, "
             f"error {skies.relative_error(mean, truth):.3f}, of whose power "

@@ -1,6 +1,7 @@
 """A disk's geometry, radial profile and rings, measured on each sample in turn."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -24,28 +25,31 @@ class Geometry(NamedTuple):
     north_rad: float
 
 
-def fit_geometry(image: np.ndarray, sky: Sky, start: Geometry | None = None) -> Geometry:
-    """The ellipses along which the image is most nearly constant."""
+def fit_geometry(
+    image: np.ndarray, sky: Sky, given: Mapping[str, float], start: Geometry | None = None
+) -> Geometry:
+    """The ellipses along which the image is most nearly constant, with any `given` angles."""
     tensor = torch.from_numpy(image / np.abs(image).max()).double()[None, None]
 
+    def geometry_of(ellipses: np.ndarray) -> Geometry:
+        a, b, x, y = ellipses
+        elongation = min(math.hypot(a, b), 0.98)
+        half, middle = sky.field_rad / 2, sky.pixel_rad / 2
+        return Geometry(
+            math.degrees(math.acos(math.sqrt((1 - elongation) / (1 + elongation)))),
+            math.degrees(math.atan2(b, a) / 2) % 180,
+            middle - x * half,
+            y * half - middle,
+        )._replace(**given)
+
     def left_over(ellipses: np.ndarray) -> np.ndarray:
-        ellipses = np.r_[ellipses[:2] / max(1, math.hypot(*ellipses[:2]) / 0.98), ellipses[2:]]
-        averaged = ring_averages(tensor, tensor, torch.from_numpy(ellipses)[None])[:, :1]
-        return (tensor - averaged).numpy().ravel()
+        return asymmetry(tensor[0, 0].numpy(), sky, geometry_of(ellipses)).ravel()
 
     first = _ellipses(start, sky) if start else fit_ellipses(tensor)[0].numpy()
     found = optimize.least_squares(
         left_over, first.clip(-0.99, 0.99), bounds=(-1, 1), xtol=1e-4, ftol=1e-4, max_nfev=12
     )
-    a, b, x, y = found.x
-    elongation = min(math.hypot(a, b), 0.98)
-    half, middle = sky.field_rad / 2, sky.pixel_rad / 2
-    return Geometry(
-        math.degrees(math.acos(math.sqrt((1 - elongation) / (1 + elongation)))),
-        math.degrees(math.atan2(b, a) / 2) % 180,
-        middle - x * half,
-        y * half - middle,
-    )
+    return geometry_of(found.x)
 
 
 def _ellipses(geometry: Geometry, sky: Sky) -> np.ndarray:
@@ -81,6 +85,8 @@ class Feature:
     """Either ring or gap."""
     radius_rad: np.ndarray
     """In each sample."""
+    width_rad: np.ndarray | None = None
+    """Of a ring, halfway down to the higher of the gaps beside it."""
 
 
 def rings_and_gaps(profiles: np.ndarray, radii: np.ndarray) -> list[Feature]:
@@ -95,9 +101,20 @@ def rings_and_gaps(profiles: np.ndarray, radii: np.ndarray) -> list[Feature]:
         gap = inner + int(mean[inner:peak].argmin())
         if gap > inner:
             features.append(Feature("gap", _summit(-profiles, radii, gap)))
-        features.append(Feature("ring", _summit(profiles, radii, peak)))
+        widths = np.array([_width(each, peak, left, right) for each in profiles]) * radii[1]
+        features.append(Feature("ring", _summit(profiles, radii, peak), widths))
         inner = peak
     return features
+
+
+def _width(profile: np.ndarray, peak: int, left: int, right: int) -> float:
+    """In steps, of the ring that the mean has at `peak`, between gaps at `left` and `right`."""
+    floor = max(profile[left], profile[right])
+    while (higher := peak - 1 + int(profile[peak - 1 : peak + 2].argmax())) != peak:
+        if not left < (peak := higher) < right:
+            return 0.0
+    known = np.array([max(profile[peak] - floor, 1e-30)]), np.array([left]), np.array([right])
+    return float(signal.peak_widths(profile, [peak], 0.5, known)[0][0])
 
 
 def _summit(profiles: np.ndarray, radii: np.ndarray, peak: int) -> np.ndarray:

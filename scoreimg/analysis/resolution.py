@@ -1,12 +1,14 @@
 """The beam that CLEAN would quote, and the resolution that the samples reach."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 import torch
 from scipy import fft, ndimage
 
 from scoreimg.posterior.blur import convolve, spectra_of
+from scoreimg.sky import shown_angle
 
 _MAIN_LOBE = 0.35  # of the peak, as CASA fits it
 
@@ -16,6 +18,16 @@ class Beam:
     """A Gaussian with a peak of 1, exp(−pᵀ·curvature·p) for p = (row, column)."""
 
     curvature: np.ndarray
+
+    @classmethod
+    def of(cls, major: float, minor: float, angle_deg: float) -> Self:
+        cos, sin = np.cos(np.radians(angle_deg)), np.sin(np.radians(angle_deg))
+        axes = np.array([[cos, -sin], [sin, cos]]) / [[major], [minor]]
+        return cls(np.log(16) * axes.T @ axes)
+
+    @property
+    def covariance(self) -> np.ndarray:
+        return np.linalg.inv(2 * self.curvature)
 
     @property
     def major(self) -> float:
@@ -31,6 +43,12 @@ class Beam:
         """Of the major axis, East of North."""
         north, west = np.linalg.eigh(self.curvature).eigenvectors[:, 0]
         return float((np.degrees(np.arctan2(-west, north)) + 90) % 180 - 90)
+
+    def shown(self, pixel_rad: float) -> str:
+        widths = (
+            shown_angle(x * pixel_rad, self.major * pixel_rad) for x in (self.major, self.minor)
+        )
+        return f"{' × '.join(widths)} at {self.angle_deg:.0f}°"
 
     def blur(self, images: np.ndarray) -> np.ndarray:
         """From Jy/pixel to Jy/beam, for (..., y, x)."""

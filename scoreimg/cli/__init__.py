@@ -15,6 +15,8 @@ _COMMANDS = (
     "coverage",
     "inspect",
     "profile",
+    "measure",
+    "inject",
 )
 
 if isinstance(sys.stdout, io.TextIOWrapper):  # Not every encoding has σ and ².

@@ -20,6 +20,7 @@ from scoreimg.options.base import Options
 
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace earlier results.")]
 OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
+ResultFolder = Annotated[Path, typer.Argument(help="The output of sample-posterior.")]
 VisibilityFiles = Annotated[list[Path], typer.Argument(help="Visibility files of one source.")]
 
 _Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]

@@ -4,13 +4,13 @@ from typing import Annotated, Any
 import typer
 
 import scoreimg
-from scoreimg.cli.command import Overwrite, command
+from scoreimg.cli.command import Overwrite, ResultFolder, command
 from scoreimg.options.profile import ProfileOptions
 
 
 @command(ProfileOptions)
 def profile(
-    folder: Annotated[Path, typer.Argument(help="The output of sample-posterior.")],
+    folder: ResultFolder,
     out: Annotated[Path | None, typer.Option(help="Default: FOLDER/profile.")] = None,
     overwrite: Overwrite = False,
     **options: Any,

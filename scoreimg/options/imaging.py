@@ -30,6 +30,11 @@ def _parts(example: str, count: int = 2) -> BeforeValidator:
     return BeforeValidator(split)
 
 
+def _round_if_alone(width: Any) -> Any:
+    alone = "," not in width if isinstance(width, str) else getattr(width, "isscalar", False)
+    return (width, width, 0) if alone else width
+
+
 def _distinct(places: tuple[Any, ...]) -> tuple[Any, ...]:
     return tuple(dict.fromkeys(places))
 
@@ -50,6 +55,11 @@ Speed = Annotated[
 Velocities = Annotated[
     tuple[Speed, Speed, Annotated[int, Field(ge=1, le=10_000)]],
     _parts("a start, a width and a count, such as -5km/s,0.5km/s,40", 3),
+]
+BeamShape = Annotated[
+    tuple[Angle, Angle, Annotated[float, BeforeValidator(lambda x: str(x).removesuffix("deg"))]],
+    _parts("one width, or two and an angle, such as 0.3arcsec,0.2arcsec,45", 3),
+    BeforeValidator(_round_if_alone),
 ]
 Pixel = Annotated[Angle, AfterValidator(_narrow)]
 GainMode = Annotated[
@@ -121,11 +131,22 @@ class CubeOptions(Options):
     )
 
 
-class ImagingOptions(PlanOptions, SamplingOptions, CubeOptions):
+class ProductOptions(Options):
+    """These change what is written, and not the samples."""
+
+    robust: float = Field(0.5, ge=-2, le=2, description="Briggs's weighting of restored.fits.")
+    beam: BeamShape | None = Field(
+        None, description="Of restored.fits: 0.3arcsec, or 0.3arcsec,0.2arcsec,45 with its angle."
+    )
     save_visibilities: bool = Field(
         False, description="Also write model and residual visibilities."
     )
+    save_calibrated: bool = Field(
+        False, description="Also write calibrated.ms: the self-calibrated data, with the model."
+    )
 
+
+class ImagingOptions(PlanOptions, SamplingOptions, CubeOptions, ProductOptions):
     @model_validator(mode="after")
     def _paper_has_neither(self) -> Self:
         if self.method == "paper" and (self.point or self.total_flux):
@@ -136,8 +157,10 @@ class ImagingOptions(PlanOptions, SamplingOptions, CubeOptions):
     def _suits_a_cube(self) -> Self:
         if not self.cube and (self.rest_frequency or self.velocities or self.line_free):
             raise ValueError("--rest-frequency, --velocities and --line-free need --cube")
-        if self.cube and (self.method == "paper" or self.save_visibilities):
-            raise ValueError("--cube takes neither --method paper nor --save-visibilities")
+        if self.cube and (self.method == "paper" or self.save_visibilities or self.save_calibrated):
+            raise ValueError(
+                "--cube takes no --method paper, --save-visibilities or --save-calibrated"
+            )
         return self
 
 

@@ -11,13 +11,10 @@ import numpy as np
 import torch
 
 from scoreimg.analysis.fit import CHECKED_SAMPLES, check_fit
-from scoreimg.analysis.resolution import fit_beam
+from scoreimg.analysis.restoring import Restorer
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.instrument.points import inner, painted
-from scoreimg.options.imaging import (
-    ImagingOptions,
-    SamplingOptions,
-)
+from scoreimg.options.imaging import ImagingOptions, ProductOptions, SamplingOptions
 from scoreimg.pipelines.plan import pose
 from scoreimg.planning.observation import Observation
 from scoreimg.posterior.draw import Sampler, batch_size, draw
@@ -36,6 +33,7 @@ from scoreimg.runtime.memory import check_memory
 from scoreimg.selfcal.gauge import ungauged
 from scoreimg.selfcal.samples import DRAWS
 from scoreimg.sky import Sky
+from scoreimg.visibilities.ms_writer import check_writable_as_ms
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.workers import this_worker
 
@@ -65,6 +63,8 @@ def sampled(
 ) -> Posterior:
     worker = this_worker()
     start, device = time.perf_counter(), worker.device
+    if settings.save_calibrated:
+        check_writable_as_ms(observation.preview)
     problem = pose(observation, settings, prior, released=released)
     plan, quadratic = problem.plan, problem.quadratic
     sky, flux_jy = plan.sky, plan.flux_scale_jy
@@ -121,8 +121,9 @@ def sampled(
         "device": device.type,
         "seconds": time.perf_counter() - start,
     }
-    beam, dirty = fit_beam(quadratic.beams.sum(0).numpy()), quadratic.dirty_image().numpy()
-    posterior = Posterior(drawn, gains, listed, index, plan, beam, dirty, fit, run)
+    restorer = Restorer.of(quadratic.beams.sum(0).numpy(), sky.pixel_rad, settings)
+    dirty = quadratic.dirty_image().numpy()
+    posterior = Posterior(drawn, gains, listed, index, plan, restorer, dirty, fit, run)
     log.log(logging.WARNING if fit.disagreements else logging.INFO, "\n".join(posterior.notes))
     return posterior
 
@@ -130,7 +131,9 @@ def sampled(
 def _fingerprint(plan: Plan, prior: LearnedPrior, settings: ImagingOptions) -> str:
     """Of the inputs, since what is computed from them rounds differently on each machine."""
     given = settings.model_copy(update={"spectral_index": settings.spectral_index or 0.0})
-    chosen = given.identity(_ALWAYS_HASHED, {"samples", "prior", "save_visibilities", "gains"})
+    chosen = given.identity(
+        _ALWAYS_HASHED, {"samples", "prior", "gains", *ProductOptions.model_fields}
+    )
     if plan.instrument.gains or plan.observation.has_wild_rows or not plan.plain:
         # The grid then hangs on computed values, and samples on two grids must never mix.
         chosen += f" {bool(plan.instrument.gains)} {plan.sky.pixel_rad:.6g} {plan.field.centre!r}"

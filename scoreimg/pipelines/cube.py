@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from scoreimg.analysis.resolution import fit_beam
+from scoreimg.analysis.restoring import Restorer
 from scoreimg.errors import ScoreimgError
 from scoreimg.instrument.gains import without_gains
 from scoreimg.instrument.noise import NoiseModel
@@ -19,7 +19,7 @@ from scoreimg.lines.noise import ChannelNoise
 from scoreimg.lines.planes import Planes
 from scoreimg.lines.sampler import ChannelSampler
 from scoreimg.lines.windows import Spectra, spectra_in
-from scoreimg.options.imaging import ImagingOptions
+from scoreimg.options.imaging import ImagingOptions, ProductOptions
 from scoreimg.pipelines.continuum import sampled
 from scoreimg.planning.observation import Data, Observation
 from scoreimg.planning.scatter import Scatter
@@ -69,7 +69,7 @@ def sampled_cube(
         *(choice.axis.length, channels.line.sum(), field.sky.size),
     )
     record = np.dtype(("<f4", (settings.samples + 1, field.sky.size, field.sky.size)))
-    vis, named = observation.preview, settings.identity((), {"prior"})
+    vis, named = observation.preview, settings.identity((), {"prior", *ProductOptions.model_fields})
     fingerprint = fingerprint_of(
         f"{named} {field.sky.size} {field.sky.pixel_rad:.6g} {field.centre!r} {choice.axis.length}",
         [vis.u, vis.v, vis.vis, vis.weight, channels.line, *prior.weights],
@@ -84,7 +84,7 @@ def sampled_cube(
         "seconds": time.perf_counter() - start,
     }
     deepest = sampler.quadratic(int(np.argmax(channels.planes.weight / channels.noise.variance)))
-    beam = fit_beam(deepest.beams.sum(0).numpy())
+    restorer = Restorer.of(deepest.beams.sum(0).numpy(), field.sky.pixel_rad, settings)
     sensitivity = deepest.diagonal.rsqrt().numpy() / gain
     notes = [*choice.notes, *notes, *vis.remarks, *observation.beam.notes(field)]
     cube = Cube(
@@ -94,7 +94,7 @@ def sampled_cube(
         channels.line,
         channels.noise,
         field,
-        beam,
+        restorer,
         sensitivity,
         continuum,
         observation,

@@ -7,9 +7,8 @@ from typing import Any
 from scoreimg.options.imaging import DemoOptions
 from scoreimg.pipelines.image import sample_posterior
 from scoreimg.pipelines.simulate import Simulation, simulate
-from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.panels import Panel, draw_panels, sky_panels
 from scoreimg.products.posterior import Posterior
-from scoreimg.products.posterior_plots import overview
 from scoreimg.runtime.files import Result
 from scoreimg.runtime.folder import holding
 
@@ -17,7 +16,7 @@ PICTURE = "demo.png"
 _DISK = 40  # the seed of a disk with several rings
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Demo(Result):
     FILES = (*Simulation.FILES, *Posterior.FILES, PICTURE)
     DERIVED = Posterior.DERIVED
@@ -27,9 +26,14 @@ class Demo(Result):
 
     def write(self, scratch: Path) -> None:
         simulation, posterior = self.simulation, self.posterior
-        truth = Panel("Truth", 1e3 * simulation.truth, "mJy/pixel")
-        panels = overview(posterior.dirty, posterior.median, posterior.spread)
-        draw_panels([truth, *panels], simulation.sky).savefig(scratch / PICTURE)
+        images = {
+            "Truth": simulation.truth,
+            "Mean": posterior.mean,
+            "A sample": posterior.samples[0],
+        }
+        dirty = Panel("Dirty image", 1e3 * posterior.dirty, "mJy/beam", signed=True)
+        panels = [dirty, *sky_panels(images, simulation.sky)]
+        draw_panels(panels, simulation.sky).savefig(scratch / PICTURE)
         simulation.write(scratch)
         posterior.write(scratch)
 

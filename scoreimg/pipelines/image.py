@@ -29,7 +29,7 @@ def inspect(data: Data, **options: Any) -> Plan:
     """What imaging would take from the data. `options` are those of `PlanOptions`."""
     settings = PlanOptions.of(**options)
     return pose(
-        _continua(Observation(data, settings), settings)[0], settings, load_prior(DEFAULT_PRIOR)
+        continua(Observation(data, settings), settings)[0], settings, load_prior(DEFAULT_PRIOR)
     ).plan
 
 
@@ -65,7 +65,7 @@ def sample_posterior(
     def run(prior: LearnedPrior, earlier: bool) -> Posterior:
         released = earlier or settings.method == "paper"
         observation = Observation(data, settings)
-        upper, *others = [observation] if earlier else _continua(observation, settings)
+        upper, *others = [observation] if earlier else continua(observation, settings)
         if not others:
             return sampled(upper, settings, prior, released, kept, extend, overwrite)
         with alone() as leads:  # Only the leader comes back from shared work.
@@ -80,7 +80,7 @@ def sample_posterior(
     return under_its_prior(run, settings)
 
 
-def _continua(observation: Observation, options: PlanOptions) -> list[Observation]:
+def continua(observation: Observation, options: PlanOptions) -> list[Observation]:
     """That of each band, from the upper one down."""
     bands = [observation]
     if options.spectral_index is None and (hz := between_bands(observation.preview)):

@@ -13,6 +13,8 @@ from scoreimg.products.profile import Profile
 from scoreimg.vlbi.features import Region
 from scoreimg.workers import Pulse, this_worker
 
+_MOST_LOPSIDED = 1 / 3  # of the power; nine in ten simulated disks have under a quarter
+
 
 def profile(folder: str | Path, **options: Any) -> Profile:
     """Measure the result that `folder` holds. `options` are those of `ProfileOptions`."""
@@ -21,14 +23,25 @@ def profile(folder: str | Path, **options: Any) -> Profile:
     radius, east, north = settings.aperture, settings.east, settings.north
     if radius and max(abs(east), abs(north)) + radius > sky.field_rad / 2:
         raise ScoreimgError("the aperture reaches beyond the image")
-    typical = fit_geometry(samples.mean(0), sky)
+    angles = {
+        "inclination_deg": settings.inclination,
+        "position_angle_deg": settings.position_angle,
+    }
+    given = {name: angle for name, angle in angles.items() if angle is not None}
+    typical = fit_geometry(mean := samples.mean(0, dtype=float), sky, given)
+    lopsided = np.square(asymmetry(mean, sky, typical)).sum() / np.square(mean).sum()
+    if lopsided > _MOST_LOPSIDED and given != angles:
+        raise ScoreimgError(
+            f"{folder}: no disk fits, as {lopsided:.0%} of the image's power varies along any "
+            "ellipses; give --inclination and --position-angle, or use scoreimg measure"
+        )
     # Out to the edge of the field, at half a pixel.
     edge = sky.field_rad / 2 - max(abs(typical.east_rad), abs(typical.north_rad))
     radii = np.arange(0, max(edge, 4 * sky.pixel_rad), sky.pixel_rad / 2)
 
     def measured(index: int, pulse: Pulse) -> tuple[Geometry, np.ndarray, np.ndarray]:
         image = samples[index].astype(float)
-        geometry = _settled(fit_geometry(image, sky, typical), typical, settings)
+        geometry = _unwrapped(fit_geometry(image, sky, given, typical), typical)
         return (
             geometry,
             radial_profile(image, sky, geometry, radii),
@@ -55,9 +68,7 @@ def profile(folder: str | Path, **options: Any) -> Profile:
     )
 
 
-def _settled(fitted: Geometry, typical: Geometry, settings: ProfileOptions) -> Geometry:
-    """With the user's angles, and on one side of the jump from 180° to 0°."""
+def _unwrapped(fitted: Geometry, typical: Geometry) -> Geometry:
+    """On one side of the jump from 180° to 0°."""
     turns = round((fitted.position_angle_deg - typical.position_angle_deg) / 180)
-    fitted = fitted._replace(position_angle_deg=fitted.position_angle_deg - 180 * turns)
-    given = {"inclination_deg": settings.inclination, "position_angle_deg": settings.position_angle}
-    return fitted._replace(**{name: angle for name, angle in given.items() if angle is not None})
+    return fitted._replace(position_angle_deg=fitted.position_angle_deg - 180 * turns)

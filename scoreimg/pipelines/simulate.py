@@ -47,7 +47,7 @@ MOST_ROWS_COPIED = 2_000_000
 """Of `--like`. Beyond that, each spectrum is averaged to one row as it is read."""
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Simulation(Result):
     FILES = ("visibilities.npz", "visibilities.uvfits", "truth.fits")
 
@@ -60,6 +60,10 @@ class Simulation(Result):
     @property
     def inputs(self) -> Inputs:
         return self.settings.like, self.settings.image, self.settings.array
+
+    @property
+    def in_brief(self) -> str:
+        return f"{len(self.vis)} visibilities of a sky of {self.sky}"
 
     def write(self, scratch: Path) -> None:
         if (

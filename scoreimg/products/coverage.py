@@ -17,12 +17,16 @@ _CAPTION = (
 )
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Coverage(Result):
     FILES = ("coverage.png", "summary.json", "report.html")
 
     calibration: Calibration
     run: dict[str, Any]
+
+    @property
+    def in_brief(self) -> str:
+        return self.calibration.verdict
 
     def summary(self) -> dict[str, Any]:
         return {**self.calibration.summary(), **self.run}

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,19 @@ import numpy as np
 from astropy.io import fits
 from astropy.table import Table
 
-from scoreimg.analysis.intervals import mean_and_std, percentiles
+from scoreimg.analysis.intervals import mean_and_std, median_of, spread_of, with_error
 from scoreimg.analysis.moments import UNITS, moment_maps
 from scoreimg.analysis.resolution import Beam
+from scoreimg.analysis.restoring import Restorer
 from scoreimg.instrument.field import Field
 from scoreimg.lines.noise import ChannelNoise
 from scoreimg.lines.windows import Axis, velocity
 from scoreimg.planning.observation import Observation
 from scoreimg.products.cube_plots import cube_sections
-from scoreimg.products.fits import observed_hdu, write_stack
+from scoreimg.products.figure import CAPTION, Picture, View, journal_figure
+from scoreimg.products.fits import beam_hdu, observed_hdu, write_stack
 from scoreimg.products.posterior import Posterior
-from scoreimg.products.report import write_report
+from scoreimg.products.report import Section, write_report
 from scoreimg.runtime.files import Inputs, Result
 from scoreimg.runtime.journal import Journal
 from scoreimg.sky import ARCSEC, MAS, Sky, shown_angle
@@ -31,7 +34,7 @@ _MISFIT_CHI2 = 1.25
 _SEEN = 3.0  # σ, in some channel and at the beam's resolution
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Cube(Result):
     FILES = (
         *Posterior.FILES,
@@ -48,7 +51,7 @@ class Cube(Result):
     """A mask of the channels that may hold it, over which the moments and its flux are summed."""
     noise: ChannelNoise
     field: Field
-    beam: Beam
+    restorer: Restorer
     sensitivity: np.ndarray
     """The noise of a point source's flux at each pixel of the deepest channel, in Jy."""
     continuum: Posterior | None
@@ -63,6 +66,16 @@ class Cube(Result):
     @property
     def sky(self) -> Sky:
         return self.field.sky
+
+    @property
+    def beam(self) -> Beam:
+        """The naturally weighted one."""
+        return self.restorer.natural
+
+    @property
+    def in_brief(self) -> str:
+        count, length = self.samples.shape[:2]
+        return f"{count} samples of {length} channels of {self.sky}. {self.verdict}"
 
     @property
     def velocities_kms(self) -> np.ndarray:
@@ -83,12 +96,12 @@ class Cube(Result):
 
     @cached_property
     def median(self) -> np.ndarray:
-        return np.array(list(self._each(_median)))
+        return np.array(list(self._each(median_of)))
 
     @cached_property
     def spread(self) -> np.ndarray:
         """The 84th minus the 16th percentile."""
-        return np.array(list(self._each(_spread)))
+        return np.array(list(self._each(spread_of)))
 
     @cached_property
     def spectra_jy(self) -> np.ndarray:
@@ -186,20 +199,31 @@ class Cube(Result):
             **self.run,
         }
 
+    def plot(self, unit: str = "jansky") -> Picture:
+        """Moment 0 and its error, in Jy km/s per square arcsecond or, for "kelvin", in K km/s."""
+        where = self.sky, self.rest_hz, self.field.centre.name
+        noise = self.sensitivity * self.width_kms * math.sqrt(len(self._summed))
+        return journal_figure(
+            View(self.moments["moment0"], *where, self.beam, noise, " km/s"), unit
+        )
+
     def write(self, scratch: Path) -> None:
         count, length = self.samples.shape[:2]
         planes = (self.samples[sample, channel] for sample, channel in np.ndindex(count, length))
         write_stack(scratch / "samples.fits", self._header(), (length, count), planes)
+        gain = self.observation.beam.correction(self.field)
+        restored = map(self.restorer, self._each(_mean), self._residuals(), repeat(gain))
         stacks: dict[str, tuple[Iterable[np.ndarray], Beam | None]] = {
             "mean": (self._each(_mean), None),
-            "median": (self._each(_median), None),
-            "spread": (self._each(_spread), None),
-            "restored": (self._each(lambda x: _median(self.beam.blur(x))), self.beam),
+            "median": (self._each(median_of), None),
+            "spread": (self._each(spread_of), None),
+            "restored": (restored, self.restorer.beam),
             "residual": (self._residuals(), self.beam),
         }
         for name, (images, beam) in stacks.items():
             write_stack(scratch / f"{name}.fits", self._header(beam), (length,), images)
         self._hdu(self.sensitivity, self.beam).writeto(scratch / "sensitivity.fits")
+        beam_hdu(self.restorer.dirty_beam, self.field).writeto(scratch / "dirty_beam.fits")
         for name, maps in self.moments.items():
             for kind, image in (("", maps.mean(0)), ("_error", maps.std(0, ddof=1))):
                 hdu = self._hdu(image)
@@ -220,14 +244,27 @@ class Cube(Result):
         sections = cube_sections(
             self.samples, self._summed, self.velocities_kms, self.spectra_jy, self.moments, self.sky
         )
+        (figure := self.plot()).savefig(scratch / "figure.pdf")
         name = self.field.centre.name
         write_report(
             scratch,
             f"Posterior cube of {name}" if name else "Posterior cube",
             self.summary(),
-            sections,
+            [Section("The line, summed over velocity", CAPTION, figure), *sections],
             self.notes,
+            self._table(),
         )
+
+    def _table(self) -> list[list[str]]:
+        flux, kms = self.line_flux_jy_kms, self.velocities_kms[self._summed]
+        cells = {
+            "Flux in the field": f"{with_error(flux.mean(), flux.std(ddof=1))} Jy km/s",
+            "Summed over": f"{kms[0]:.5g} to {kms[-1]:.5g} km/s",
+            "Restoring beam": self.restorer.beam.shown(self.sky.pixel_rad),
+            "Noise in a channel": f"{1e3 * np.nanmedian(self.drawn.extras()[:, 0]):.3g} mJy",
+            "χ²": f"{self._chi2:.3f}",
+        }
+        return [[*cells], [*cells.values()]]
 
     @property
     def _summed(self) -> np.ndarray:
@@ -255,6 +292,7 @@ class Cube(Result):
 
     def _header(self, beam: Beam | None = None) -> fits.Header:
         header = self._hdu(self.sensitivity, beam).header
+        del header["WCSAXES"], header["SPECSYS"]
         header.update(CTYPE3="VRAD", CUNIT3="m/s", CRPIX3=1.0)
         header.update(CRVAL3=1e3 * self.velocities_kms[0], CDELT3=1e3 * self.width_kms)
         header.update({"SPECSYS": self.axis.frame} if self.axis.frame else {})
@@ -263,11 +301,3 @@ class Cube(Result):
 
 def _mean(samples: np.ndarray) -> np.ndarray:
     return samples.mean(0)
-
-
-def _median(samples: np.ndarray) -> np.ndarray:
-    return np.median(samples, 0)
-
-
-def _spread(samples: np.ndarray) -> np.ndarray:
-    return np.subtract(*percentiles(samples, (0.84, 0.16)))

@@ -10,6 +10,7 @@ from astropy.table import Table
 
 from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products.ehtim import write_movie
+from scoreimg.products.figure import Picture, View, journal_figure
 from scoreimg.products.fits import image_hdu
 from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
@@ -22,9 +23,21 @@ _POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
 
 class Movie(MovieAnalysis, Result):
     FILES = (
-        *("mean.fits", "std.fits", "samples.fits", "still.fits", "movie.hdf5"),
+        *("mean.fits", "std.fits", "samples.fits", "still.fits", "movie.hdf5", "figure.pdf"),
         *(ANIMATION, "summary.json", "report.html"),
     )
+
+    __repr__ = Result.__repr__
+
+    @property
+    def in_brief(self) -> str:
+        count, frames = self.samples.shape[:2]
+        return f"{count} samples of {frames} frames of {self.sky}, with χ² = {self.chi2:.2f}"
+
+    def plot(self, unit: str = "jansky") -> Picture:
+        """The mean over the frames with data, and its error, in Jy/mas² or in "kelvin"."""
+        hz, name = float(self.layout.frequency_hz.mean()), self.closures.vis.target.name
+        return journal_figure(View(self.steady, self.sky, hz, name), unit)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
@@ -87,7 +100,8 @@ class Movie(MovieAnalysis, Result):
     def write(self, scratch: Path) -> None:
         samples = self.posterior.samples if len(self.layout.frequency_hz) > 1 else self.samples
         target = self.closures.vis.target
-        notes = [*self.warnings, "Closures do not fix the position: the source is centred."]
+        verdict = self.warnings or [f"The movie fits the closures (χ² = {self.chi2:.2f})."]
+        notes = [*verdict, "Closures do not fix the position: the source is centred."]
         if shares := [night.ring.share for night in self.nights if night.ring]:
             each = ", ".join(f"{share:.0%}" for share in shares)
             notes.append(f"The share of samples that have a ring, on the nights with one: {each}.")
@@ -107,6 +121,7 @@ class Movie(MovieAnalysis, Result):
         still.header.update(FREQ=hz, MJD=float(self.mjd[self.layout.frame].mean()))
         still.writeto(scratch / "still.fits")
         write_movie(scratch / "movie.hdf5", self.mean, self.mjd, self.sky, hz, target.name)
+        self.plot().savefig(scratch / "figure.pdf")
         title = f"Movie of {target.name or 'an unnamed source'}"
         write_report(scratch, title, self.summary, movie_sections(self, scratch), notes)
 

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
 from scoreimg.analysis.movie import MovieAnalysis
-from scoreimg.products.panels import Panel, angle_unit, draw_panels
+from scoreimg.products.panels import angle_unit, draw_panels, sky_panels
 from scoreimg.vlbi.scans import DAY_S, columns
 
 _RING_LABELS = ("Diameter d (µas)", "Width w (µas)", "Angle η (°)", "Asymmetry A", "Contrast f_C")
@@ -27,7 +27,7 @@ def ring_parameters(movie: MovieAnalysis) -> Figure:
 
 
 def light_curves(movie: MovieAnalysis) -> Figure:
-    figure = draw_panels([Panel("Regions", 1e3 * movie.mean.mean(0), "mJy/pixel")], movie.sky)
+    figure = draw_panels(sky_panels({"Regions": movie.mean.mean(0)}, movie.sky), movie.sky)
     figure.set_size_inches(13, 5)
     chart, unit = figure.axes[0], angle_unit(movie.sky)[1]
     grid = figure.add_gridspec(2, 4, width_ratios=[1.7, 1, 1, 1])

@@ -9,11 +9,10 @@ from matplotlib.animation import PillowWriter
 
 from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products import movie_plots
-from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.panels import Panel, brightness_unit, draw_panels, sky_panels
 from scoreimg.products.report import Section
 
 ANIMATION = "movie.gif"
-_UNIT = "mJy/pixel"
 _MOST_SHOWN, _MOST_ANIMATED = 8, 120
 
 
@@ -21,9 +20,8 @@ def movie_sections(movie: MovieAnalysis, folder: Path) -> list[Section]:
     """Write the animation into `folder`, and draw everything else."""
     shown, sky = _frames_to_show(movie), movie.sky
     dates = Time(movie.mjd, format="mjd").to_value("iso", "date_hm")
-    mean, peak = 1e3 * movie.mean, 1e3 * float(movie.mean.max())
     _animate(folder / ANIMATION, movie, dates)
-    examples = 1e3 * movie.samples[:4, shown[0]]
+    examples = {f"Sample {n}": x for n, x in enumerate(movie.samples[:4, shown[0]], 1)}
     sections = [
         Section(
             "The movie",
@@ -33,17 +31,17 @@ def movie_sections(movie: MovieAnalysis, folder: Path) -> list[Section]:
         Section(
             "Frames",
             "The posterior mean at times with data (UTC), on a square-root scale.",
-            draw_panels([Panel(dates[n], mean[n], _UNIT, peak) for n in shown], sky),
+            draw_panels(sky_panels({dates[n]: movie.mean[n] for n in shown}, sky), sky),
         ),
         Section(
             "Uncertainty",
             "The standard deviation of the aligned samples, at the same times.",
-            draw_panels([Panel(dates[n], 1e3 * movie.std[n], _UNIT) for n in shown], sky),
+            draw_panels(sky_panels({dates[n]: movie.std[n] for n in shown}, sky), sky),
         ),
         Section(
             "Samples",
             f"Single posterior samples at {dates[shown[0]]}. Trust what they share.",
-            draw_panels([Panel(f"Sample {n + 1}", s, _UNIT) for n, s in enumerate(examples)], sky),
+            draw_panels(sky_panels(examples, sky), sky),
         ),
     ]
     if len(shown) > 1:
@@ -88,10 +86,11 @@ def _frames_to_show(movie: MovieAnalysis) -> np.ndarray:
 
 def _differences(movie: MovieAnalysis, shown: np.ndarray, dates: np.ndarray) -> Section:
     changes, scores = [], []
+    unit, scale = brightness_unit(movie.sky, movie.mean.max())
     for before, after in pairwise(shown):
-        change = 1e3 * (movie.samples[:, after] - movie.samples[:, before])
+        change = scale * (movie.samples[:, after] - movie.samples[:, before])
         title, score = f"{dates[before][5:]} to {dates[after][5:]}", change.mean(0) / change.std(0)
-        changes.append(Panel(title, change.mean(0), _UNIT, signed=True))
+        changes.append(Panel(title, change.mean(0), unit, signed=True))
         scores.append(Panel(title, score, "σ", peak=5, signed=True))
     return Section(
         "Changes",
@@ -101,8 +100,9 @@ def _differences(movie: MovieAnalysis, shown: np.ndarray, dates: np.ndarray) -> 
 
 
 def _animate(path: Path, movie: MovieAnalysis, dates: np.ndarray) -> None:
-    mean = 1e3 * movie.mean
-    figure = draw_panels([Panel(dates[0], mean[0], _UNIT, float(mean.max()))], movie.sky)
+    unit, scale = brightness_unit(movie.sky, movie.mean.max())
+    mean = scale * movie.mean
+    figure = draw_panels([Panel(dates[0], mean[0], unit, float(mean.max()))], movie.sky)
     figure.draw_without_rendering()
     figure.set_layout_engine("none")
     axes, writer = figure.axes[0], PillowWriter(fps=6)

@@ -1,7 +1,7 @@
 """Draw images of the sky side by side."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,6 +25,25 @@ def angle_unit(sky: Sky) -> tuple[str, float]:
     """The name, and size in radians, of a unit that suits the field."""
     units = (("arcsec", ARCSEC), ("mas", MAS))
     return next((unit for unit in units if sky.field_rad > unit[1]), ("µas", UAS))
+
+
+def brightness_unit(sky: Sky, peak_jy: float) -> tuple[str, float]:
+    """The name of a unit that suits the field and its peak, and how many are 1 Jy/pixel."""
+    angle, size = ("arcsec", ARCSEC) if sky.field_rad > 30 * MAS else ("mas", MAS)
+    scale = (size / sky.pixel_rad) ** 2
+    prefixes = (("", 1.0), ("m", 1e3))
+    prefix, times = next((x for x in prefixes if peak_jy * scale * x[1] > 0.3), ("µ", 1e6))
+    return f"{prefix}Jy/{angle}²", scale * times
+
+
+def sky_panels(images: Mapping[str, np.ndarray], sky: Sky, suffix: str = "") -> list[Panel]:
+    """Of images in Jy/pixel, by their titles, on one scale."""
+    values = np.nan_to_num([*images.values()])
+    unit, scale = brightness_unit(sky, peak := float(np.abs(values).max()))
+    signed = bool(-values.min() > 0.2 * peak)
+    return [
+        Panel(x, scale * each, unit + suffix, scale * peak, signed) for x, each in images.items()
+    ]
 
 
 def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:

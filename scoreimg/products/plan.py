@@ -33,6 +33,9 @@ class Plan:
     plain: bool
     """Whether one CLEAN of the data as they are stored gave the grid."""
 
+    def __repr__(self) -> str:
+        return f"<Plan: {self.counts['rows']} visibilities, on {self.sky}>"
+
     @property
     def sky(self) -> Sky:
         return self.field.sky

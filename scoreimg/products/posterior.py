@@ -10,15 +10,17 @@ import numpy as np
 from astropy.io import fits
 
 from scoreimg.analysis.fit import Fit
-from scoreimg.analysis.intervals import mean_and_std, percentiles
+from scoreimg.analysis.intervals import mean_and_std, median_of, spread_of, with_error
 from scoreimg.analysis.resolution import Beam, effective_resolution
+from scoreimg.analysis.restoring import Restorer
 from scoreimg.instrument.gain_terms import offset_unit_rad
 from scoreimg.instrument.model import Model
 from scoreimg.instrument.points import painted
-from scoreimg.products.fits import observed_hdu, write_stack
+from scoreimg.products.figure import CAPTION, Picture, View, journal_figure
+from scoreimg.products.fits import beam_hdu, observed_hdu, write_stack
 from scoreimg.products.gains import antenna_table, executions_summary, gain_sections
 from scoreimg.products.plan import Plan
-from scoreimg.products.posterior_plots import overview, report_sections
+from scoreimg.products.posterior_plots import report_sections
 from scoreimg.products.report import Section, write_report
 from scoreimg.products.sources import Listed, SpectralIndex
 from scoreimg.runtime.files import Inputs, Result
@@ -26,11 +28,12 @@ from scoreimg.runtime.journal import Journal
 from scoreimg.selfcal.samples import GainSamples
 from scoreimg.selfcal.solver import LEAST_WIDTHS
 from scoreimg.sky import ARCSEC, MAS, Sky, shown_angle
+from scoreimg.visibilities.ms_writer import write_measurement_set
 from scoreimg.visibilities.npz import write_npz
 from scoreimg.visibilities.table import Visibilities
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Posterior(Result):
     FILES = (
         *(
@@ -38,6 +41,8 @@ class Posterior(Result):
             for name in ("samples", "mean", "median", "spread", "residual", "restored")
         ),
         "sensitivity.fits",
+        "dirty_beam.fits",
+        "figure.pdf",
         "spectral_index.fits",
         "spectral_index_error.fits",
         "summary.json",
@@ -46,7 +51,7 @@ class Posterior(Result):
         "model_vis.npz",
         "residual_vis.npz",
     )
-    DERIVED = ("profile", "lower_band")
+    DERIVED = ("profile", "measure", "lower_band", "calibrated.ms")
 
     drawn: Journal
     gains: GainSamples | None
@@ -55,7 +60,7 @@ class Posterior(Result):
     spectral_index: SpectralIndex | None
     """Where it was fitted."""
     plan: Plan
-    beam: Beam
+    restorer: Restorer
     dirty: np.ndarray
     """The naturally weighted image of the calibrated data, in Jy per dirty beam."""
     fit: Fit
@@ -70,6 +75,15 @@ class Posterior(Result):
     def sky(self) -> Sky:
         return self.plan.sky
 
+    @property
+    def beam(self) -> Beam:
+        """The naturally weighted one."""
+        return self.restorer.natural
+
+    @property
+    def in_brief(self) -> str:
+        return f"{len(self.drawn)} samples of {self.sky}. {self.fit.verdict}"
+
     @cached_property
     def samples(self) -> np.ndarray:
         """(sample, y, x), in Jy/pixel."""
@@ -82,12 +96,17 @@ class Posterior(Result):
 
     @cached_property
     def median(self) -> np.ndarray:
-        return self.drawn.reduced(_median)
+        return self.drawn.reduced(median_of)
 
     @cached_property
     def spread(self) -> np.ndarray:
         """The 84th minus the 16th percentile."""
-        return self.drawn.reduced(lambda strip: np.subtract(*percentiles(strip, (0.84, 0.16))))
+        return self.drawn.reduced(spread_of)
+
+    @cached_property
+    def restored(self) -> np.ndarray:
+        """As CLEAN makes it, in Jy per `restorer.beam`."""
+        return self.restorer(self.mean, self.fit.residual, self.plan.primary_beam)
 
     @cached_property
     def flux_jy(self) -> np.ndarray:
@@ -157,8 +176,15 @@ class Posterior(Result):
             **self.run,
         }
 
+    def plot(self, unit: str = "jansky") -> Picture:
+        """The mean and its error, in Jy per square arcsecond or in "kelvin"."""
+        plan = self.plan
+        where = self.sky, plan.instrument.frequency_hz, plan.field.centre.name
+        return journal_figure(View(self.samples, *where, self.beam, plan.sensitivity), unit)
+
     def write(self, scratch: Path) -> None:
-        self._hdu(self._restored(scratch), self.beam).writeto(scratch / "restored.fits")
+        self._hdu(self.restored, self.restorer.beam).writeto(scratch / "restored.fits")
+        beam_hdu(self.restorer.dirty_beam, self.plan.field).writeto(scratch / "dirty_beam.fits")
         self._hdu(self.fit.residual, self.beam).writeto(scratch / "residual.fits")
         self._hdu(self.plan.sensitivity, self.beam).writeto(scratch / "sensitivity.fits")
         for name in ("mean", "median", "spread"):
@@ -171,24 +197,34 @@ class Posterior(Result):
             fits.append(scratch / "samples.fits", points, fits.Header({"EXTNAME": "POINTS"}))
         if self.run["settings"]["save_visibilities"]:
             self._write_visibilities(scratch)
+        if self.run["settings"]["save_calibrated"]:
+            chunks = map(self._calibrated, self.plan.observation.chunks())
+            write_measurement_set(scratch / "calibrated.ms", chunks, self.plan.observation.preview)
         if self.gains and len(table := antenna_table(self.gains)):
             table.write(scratch / "gains.csv")
         name = self.plan.field.centre.name
         title = f"Posterior images of {name}" if name else "Posterior images"
-        write_report(scratch, title, self.summary(), self.sections(), self.notes)
+        (figure := self.plot()).savefig(scratch / "figure.pdf")
+        sections, summary = [Section("The sky", CAPTION, figure), *self.sections()], self.summary()
+        write_report(scratch, title, summary, sections, self.notes, self._table(summary))
 
     def sections(self) -> list[Section]:
-        panels = overview(self.dirty, self.median, self.spread)
-        sections = report_sections(panels, self.samples, self.plan, self.fit)
+        sections = report_sections(self.samples, self.dirty, self.restored, self.plan, self.fit)
         return sections + (gain_sections(self.gains) if self.gains else [])
 
-    def _restored(self, scratch: Path) -> np.ndarray:
-        blurred = Journal(self.drawn.record, len(self.drawn), scratch / "blurred")
-        for block in self.drawn.blocks():
-            blurred.append(self.beam.blur(block))
-        median = blurred.reduced(_median)
-        (scratch / "blurred").unlink()
-        return median
+    def _table(self, summary: dict[str, Any]) -> list[list[str]]:
+        cells = {
+            "Flux in the field": with_error(
+                1e3 * self.flux_jy.mean(), 1e3 * self.flux_jy.std(ddof=1)
+            )
+            + " mJy",
+            "Peak": f"{1e3 * self.restored.max():.4g} mJy/beam",
+            "Restoring beam": self.restorer.beam.shown(self.sky.pixel_rad),
+            "Resolution reached": shown_angle(summary["effective_resolution_mas"] * MAS),
+            "Noise of a point": f"{1e3 * self.plan.noise_jy:.3g} mJy",
+            "χ²": f"{self.fit.chi2:.3f}",
+        }
+        return [[*cells], [*cells.values()]]
 
     def _hdu(self, image: np.ndarray, beam: Beam | None = None) -> fits.PrimaryHDU:
         plan = self.plan
@@ -196,13 +232,15 @@ class Posterior(Result):
             image, plan.field, plan.observation.preview, plan.instrument.frequency_hz, beam
         )
 
+    def _calibrated(self, rows: Visibilities) -> tuple[Visibilities, np.ndarray]:
+        """Without the mean gains, with true weights; and the posterior mean's model of them."""
+        instrument, field, image = self.model
+        rows = instrument.calibrated(instrument.noise.applied_to(rows))
+        return rows, instrument.ideal(field, image, rows)
+
     def _write_visibilities(self, scratch: Path) -> None:
         """The posterior mean's with its gains, about the data's own phase centre."""
         data = Visibilities.concatenate(list(self.plan.observation.chunks()))
         model = self.model.instrument.predict(self.model.field, self.model.image, data)
         write_npz(scratch / "model_vis.npz", replace(data, vis=model))
         write_npz(scratch / "residual_vis.npz", replace(data, vis=data.vis - model))
-
-
-def _median(samples: np.ndarray) -> np.ndarray:
-    return np.median(samples, 0)

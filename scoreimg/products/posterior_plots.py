@@ -4,40 +4,30 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from scoreimg.analysis.fit import Fit
-from scoreimg.products.panels import Panel, draw_panels
+from scoreimg.products.panels import Panel, draw_panels, sky_panels
 from scoreimg.products.plan import Plan
 from scoreimg.products.report import Section
 
 
-def overview(dirty: np.ndarray, median: np.ndarray, spread: np.ndarray) -> list[Panel]:
-    return [
-        Panel("Dirty image", 1e3 * dirty, "mJy/beam"),
-        Panel("Median", 1e3 * median, "mJy/pixel"),
-        Panel("Spread (84% − 16%)", 1e3 * spread, "mJy/pixel"),
-    ]
-
-
 def report_sections(
-    overview: list[Panel], samples: np.ndarray, plan: Plan, fit: Fit
+    samples: np.ndarray, dirty: np.ndarray, restored: np.ndarray, plan: Plan, fit: Fit
 ) -> list[Section]:
-    peak = 1e3 * float(samples[:3].max())
-    drawn = [Panel(f"Sample {i}", 1e3 * x, "mJy/pixel", peak) for i, x in enumerate(samples[:3])]
-    significance = fit.residual / plan.noise_jy
+    drawn = sky_panels({f"Sample {n}": x for n, x in enumerate(samples[:3])}, plan.sky)
+    clean = [
+        Panel("Dirty image", 1e3 * dirty, "mJy/beam", signed=True),
+        Panel("Restored", 1e3 * restored, "mJy/beam"),
+        Panel("Residual", fit.residual / plan.noise_jy, "σ", signed=True),
+    ]
     return [
-        Section(
-            "The sky",
-            "Each pixel's median over the samples, and the width of its 68% interval.",
-            draw_panels(overview, plan.sky),
-        ),
         Section(
             "Samples",
             "Each is a sky that the data and the prior allow. Trust what they share.",
             draw_panels(drawn, plan.sky),
         ),
         Section(
-            "Residual",
-            "The dirty image of the data less the posterior mean. It should look like noise.",
-            draw_panels([Panel("Residual", significance, "σ", signed=True)], plan.sky),
+            "As CLEAN would show it",
+            "The residual is the dirty image less the posterior mean's. It should look like noise.",
+            draw_panels(clean, plan.sky),
         ),
         Section(
             "Visibilities",

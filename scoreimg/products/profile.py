@@ -6,23 +6,24 @@ from typing import Any
 
 import numpy as np
 from astropy.table import Table
-from matplotlib.figure import Figure
 
 from scoreimg.analysis.disk import Feature, Geometry
 from scoreimg.analysis.flux import brightness_temperature
 from scoreimg.analysis.intervals import mean_and_std, percentiles
+from scoreimg.products.figure import Picture
 from scoreimg.products.fits import StoredSamples, image_hdu
-from scoreimg.products.panels import Panel, draw_panels
-from scoreimg.products.report import Section, write_report
+from scoreimg.products.panels import Panel, brightness_unit, draw_panels
+from scoreimg.products.report import Section, summary_rows, write_report
 from scoreimg.runtime.files import Result
 from scoreimg.sky import ARCSEC, MAS
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Profile(Result):
     FILES = (
         "profile.csv",
         "profile.png",
+        "profile.pdf",
         "asymmetry.fits",
         "asymmetry_sigma.fits",
         "summary.json",
@@ -41,6 +42,11 @@ class Profile(Result):
     aperture_jy: np.ndarray | None
     settings: dict[str, Any]
 
+    @property
+    def in_brief(self) -> str:
+        rings = sum(each.kind == "ring" for each in self.features)
+        return f"{rings} rings, inclined by {np.mean(self.geometries, 0)[0]:.1f}°"
+
     def summary(self) -> dict[str, Any]:
         inclination, angle, east, north = np.array(self.geometries).T
         fitted = {
@@ -55,6 +61,8 @@ class Profile(Result):
         for kind in ("ring", "gap"):
             radii = [each.radius_rad / MAS for each in self.features if each.kind == kind]
             summary[f"{kind}_radii_mas"] = {str(n): mean_and_std(r) for n, r in enumerate(radii, 1)}
+        widths = (each.width_rad / MAS for each in self.features if each.width_rad is not None)
+        summary["ring_widths_mas"] = {str(n): mean_and_std(x) for n, x in enumerate(widths, 1)}
         return {**summary, "settings": self.settings}
 
     def table(self) -> Table:
@@ -70,30 +78,35 @@ class Profile(Result):
         return Table({"radius_mas": self.radii_rad / MAS, **columns})
 
     def write(self, scratch: Path) -> None:
-        sky, target, table = self.stored.sky, self.stored.target, self.table()
-        table.write(scratch / "profile.csv")
+        sky, target = self.stored.sky, self.stored.target
+        self.table().write(scratch / "profile.csv")
         mean, sigma = self.asymmetry, self.asymmetry / self.asymmetry_std
         image_hdu(mean, sky, target).writeto(scratch / "asymmetry.fits")
         image_hdu(sigma, sky, target, "").writeto(scratch / "asymmetry_sigma.fits")
-        figure = self._plot(table)
+        figure = self.plot()
         figure.savefig(scratch / "profile.png")
+        figure.savefig(scratch / "profile.pdf")
+        unit, scale = brightness_unit(sky, np.abs(mean).max())
         panels = [
-            Panel("Not axisymmetric", 1e3 * mean, "mJy/pixel", signed=True),
+            Panel("Not axisymmetric", scale * mean, unit, signed=True),
             Panel("Its significance", sigma, "σ", signed=True),
         ]
         sections = [
             Section("Radial profile", "The median and 68% band; lines mark the rings.", figure),
             Section("Asymmetry", "Each sample less its own profile.", draw_panels(panels, sky)),
         ]
-        write_report(scratch, f"Profile of {target.name or 'the disk'}", self.summary(), sections)
+        title, summary = f"Profile of {target.name or 'the disk'}", self.summary()
+        table = [("Quantity", "Mean ± error"), *summary_rows(summary | {"settings": {}})]
+        write_report(scratch, title, summary, sections, table=table)
 
-    def _plot(self, table: Table) -> Figure:
+    def plot(self) -> Picture:
+        table = self.table()
         labels = {
             "jy_per_arcsec2": "Brightness (Jy/arcsec²)",
             "kelvin": "Brightness temperature (K)",
         }
         units = [unit for unit in labels if f"{unit}_50" in table.colnames]
-        figure = Figure(figsize=(8, 3 * len(units)), layout="constrained")
+        figure = Picture(figsize=(8, 3 * len(units)), layout="constrained")
         for row, unit in enumerate(units, 1):
             axes = figure.add_subplot(
                 len(units), 1, row, xlabel="Radius (mas)", ylabel=labels[unit]

@@ -37,14 +37,17 @@ def write_report(
     summary: Mapping[str, Any],
     sections: Sequence[Section],
     notes: Sequence[str] = (),
+    table: Sequence[Sequence[str]] = (),
 ) -> None:
-    """Write summary.json and report.html. `notes` are plain statements, shown first."""
+    """Write summary.json and report.html, which opens with the first of the `notes`, the first
+    picture and the `table`, whose first row names its columns.
+    """
     summary = {"format": RESULT_FORMAT, "version": version("scoreimg"), **summary}
     text = json.dumps({**summary, "notes": list(notes)}, indent=2, allow_nan=False)
     (folder / "summary.json").write_text(text + "\n", encoding="utf-8")
     environment = Environment(loader=PackageLoader("scoreimg.products", "."), autoescape=True)
     page = environment.get_template("report.html").render(
-        title=title, notes=notes, sections=sections, rows=summary_rows(summary)
+        title=title, notes=notes, sections=sections, table=table, rows=summary_rows(summary)
     )
     (folder / "report.html").write_text(page, encoding="utf-8", errors="backslashreplace")
 
@@ -62,4 +65,6 @@ def summary_rows(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[s
 def _shown(value: Any, digits: int = 5) -> str:
     if isinstance(value, list | tuple):
         return ", ".join(_shown(each, digits) for each in value)
+    if isinstance(value, Mapping):
+        return "(" + "; ".join(f"{key}: {each}" for key, each in summary_rows(value)) + ")"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)

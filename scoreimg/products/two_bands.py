@@ -20,7 +20,7 @@ from scoreimg.selfcal.samples import DRAWS
 _DETECTED = 5.0  # σ
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class TwoBands(Posterior):
     """The upper band's result, with the lower's."""
 
@@ -76,7 +76,11 @@ class TwoBands(Posterior):
         self.lower.write(scratch / "lower_band")
         for name, image in zip(("spectral_index", "spectral_index_error"), self._maps, strict=True):
             hdu = observed_hdu(
-                image, self.plan.field, self.plan.observation.preview, None, self._beam_on(self)
+                image,
+                self.plan.field,
+                self.plan.observation.preview,
+                self._hz(self),
+                self._beam_on(self),
             )
             hdu.header["BUNIT"] = ""
             hdu.writeto(scratch / f"{name}.fits")

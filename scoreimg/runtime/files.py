@@ -25,6 +25,8 @@ _COMMAND_OF = {
     "movie.gif": "movie",
     "coverage.png": "coverage",
     "profile.csv": "profile",
+    "recovery.csv": "inject",
+    "table.tex": "measure",
 }
 _SHARED = "summary.json"
 
@@ -98,6 +100,13 @@ class Result(ABC):
     FILES: ClassVar[tuple[str, ...]]
     DERIVED: ClassVar[tuple[str, ...]] = ()
     """Folders beside these files that go with them, and in which other commands may write."""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.in_brief}>"
+
+    @property
+    def in_brief(self) -> str:
+        return ", ".join(self.FILES)
 
     @property
     def inputs(self) -> Inputs:

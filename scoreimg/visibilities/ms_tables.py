@@ -13,7 +13,7 @@ from scoreimg.visibilities.target import Target
 
 _STOKES_I, _PARALLEL_HANDS = 1, (5, 8, 9, 12)  # RR, LL, XX, YY
 _FRAMES = {"J2000": "FK5", "ICRS": "ICRS"} | {name: name for name in OLD_FRAMES}
-_SPECTRAL_FRAMES = ("SOURCE", "LSRK", "LSRD", "BARYCENT", "GEOCENTR", "TOPOCENT", "GALACTOC")
+SPECTRAL_FRAMES = ("SOURCE", "LSRK", "LSRD", "BARYCENT", "GEOCENTR", "TOPOCENT", "GALACTOC")
 _NAMES = ("ANTENNA", "DATA_DESCRIPTION", "FIELD", "OBSERVATION", "POLARIZATION", "SPECTRAL_WINDOW")
 
 
@@ -60,7 +60,7 @@ class Subtables:
         )
 
     def spectral(self, window: Window, field: int) -> Spectral:
-        frame = dict(enumerate(_SPECTRAL_FRAMES)).get(
+        frame = dict(enumerate(SPECTRAL_FRAMES)).get(
             self._cell("SPECTRAL_WINDOW", "MEAS_FREQ_REF", window.number, -1), ""
         )
         sources, own = self._tables.get("SOURCE"), self._cell("FIELD", "SOURCE_ID", field, -1)

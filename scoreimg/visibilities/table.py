@@ -93,6 +93,9 @@ class Visibilities:
         values = {each.name: getattr(self, each.name) for each in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, np.ndarray)}
 
+    def __repr__(self) -> str:
+        return f"<Visibilities: {len(self)} rows, with {', '.join(self._columns())}>"
+
     def __len__(self) -> int:
         return len(self.u)
 

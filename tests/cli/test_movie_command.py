@@ -10,6 +10,7 @@ from astropy.wcs import WCS
 from PIL import Image
 from typer.testing import CliRunner
 
+import scoreimg
 from scoreimg.cli import app
 from scoreimg.options.movie import MovieOptions
 from scoreimg.vlbi.synthetic import crescent, observe
@@ -58,6 +59,8 @@ def test_the_movie_has_the_form_of_ehtim_with_north_first_and_times_in_hours(fol
         assert day + file["times"][:] / 24 - FIRST_MJD == pytest.approx([0, 0.5, 1, 1.5])
         np.testing.assert_allclose(file["I"][:][:, ::-1], fits.getdata(folder / "out/mean.fits"))
     assert fits.getdata(folder / "out/still.fits").sum() == pytest.approx(2)
+    saved = scoreimg.load(folder / "out")
+    assert saved.maps.mean(0) == pytest.approx(saved.still, rel=1e-4) and len(saved.mjd) == 4
 
 
 def test_the_report_has_every_picture_and_keeps_the_name_as_text(folder):

@@ -62,6 +62,15 @@ def test_the_files_have_the_axes_and_units_of_a_cube(cube, tmp_path):
         mean.sum((1, 2)), abs=1e-7
     )
     assert fits.getdata(tmp_path / "continuum/samples.fits").shape == (8, 32, 32)
+    saved, field = scoreimg.load(tmp_path), scoreimg.measure(tmp_path).summary()["regions"][0]
+    assert saved.velocities_kms == pytest.approx(KMS, abs=1e-4) and saved.continuum.sky.size == 32
+    assert field["flux_jy_kms"]["mean"] == pytest.approx(flux, rel=1e-4)
+    by_the_data = field["data_flux_jy_kms"]
+    assert by_the_data["mean"] == pytest.approx(
+        0.5 * profile(KMS).sum(), abs=4 * by_the_data["std"]
+    )
+    scoreimg.measure(tmp_path).save(tmp_path / "measure")
+    assert saved.measure.spectra["flux_1_jy"].value == pytest.approx(mean.sum((1, 2)), abs=1e-7)
     cube.save(tmp_path, overwrite=True)
     with pytest.raises(scoreimg.ScoreimgError, match="is a cube"):
         scoreimg.profile(tmp_path)

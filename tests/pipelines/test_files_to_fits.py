@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import radio_beam
 from astropy.coordinates import SkyCoord
 from astropy.io import fits
 from astropy.wcs import WCS
@@ -27,7 +28,7 @@ def imaged(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(observation, "PREVIEW_ROWS", 15_000)
         options = {"spectral_index": 3, "samples": 4, "size": 32, "save_visibilities": True}
-        result = scoreimg.sample_posterior(ms, **options)
+        result = scoreimg.sample_posterior(ms, save_calibrated=True, **options)
     result.save(folder)
     return result, folder
 
@@ -42,7 +43,7 @@ def test_all_rows_count_though_few_are_held(imaged):
 def test_a_distant_source_is_centred_placed_and_corrected_for_the_beam(imaged):
     result, folder = imaged
     median, header = fits.getdata(folder / "median.fits", header=True)
-    place = WCS(header).pixel_to_world(*ndimage.center_of_mass(median)[::-1])
+    place = WCS(header).celestial.pixel_to_world(*ndimage.center_of_mass(median)[::-1])
     east, north = SkyCoord(240, -30, unit="deg", frame="fk5").spherical_offsets_to(place)
     assert (east.mas, north.mas) == pytest.approx((6000, -8000), abs=5)
     assert result.flux_jy.mean() == pytest.approx(0.1, rel=0.02)
@@ -57,13 +58,30 @@ def test_casacore_places_the_restored_image_as_astropy_does(imaged):
     folder = imaged[1]
     restored, header = fits.getdata(folder / "restored.fits", header=True)
     opened = image(str(folder / "restored.fits"))
-    dec, ra = opened.toworld([3, 5])
+    hz, dec, ra = opened.toworld([0, 3, 5])
+    assert hz == pytest.approx(230e9, rel=2e-3) and restored.shape == (32, 32)
+    assert radio_beam.Beam.from_fits_header(header).major.to_value("deg") == header["BMAJ"]
     assert np.degrees([ra, dec]) % 360 == pytest.approx(
-        WCS(header).wcs_pix2world([[5, 3]], 0)[0] % 360, abs=1e-8
+        WCS(header).celestial.wcs_pix2world([[5, 3]], 0)[0] % 360, abs=1e-8
     )
     assert opened.imageinfo()["restoringbeam"]["major"]["value"] > 0
     pixels_a_beam = np.pi / np.log(16) * header["BMAJ"] * header["BMIN"] / header["CDELT2"] ** 2
     assert restored.sum() / pixels_a_beam == pytest.approx(0.1, rel=0.02)
+
+
+def test_the_calibrated_set_holds_the_baselines_and_a_model_that_leaves_their_noise(imaged):
+    from casacore.tables import table
+
+    given, written = (scoreimg.read(imaged[1] / name) for name in ("a.ms", "calibrated.ms"))
+    for column in ("u", "v", "w", "frequency_hz"):
+        ours, theirs = (getattr(x, column)[np.argsort(x.u)] for x in (written, given))
+        np.testing.assert_allclose(ours, theirs, rtol=1e-6)
+    assert (written.target, written.dish_m) == (given.target, 12)
+    with table(str(imaged[1] / "calibrated.ms"), ack=False) as rows:
+        left = rows.getcol("DATA") - rows.getcol("MODEL_DATA")
+        assert np.mean(rows.getcol("WEIGHT_SPECTRUM") * abs(left) ** 2) == pytest.approx(
+            1, abs=0.05
+        )
 
 
 def test_residual_visibilities_are_noise(imaged):

@@ -49,7 +49,14 @@ def spoilt():
     log = antenna_errors(rows, rng, 0.07, 0.55) + antenna_errors(rows, rng, 0.07, 0.55, False)
     log = pinned(rows, log)
     vis = observed(rows, two_blobs(rows) * np.exp(log), rng)
-    return vis, log, scoreimg.sample_posterior(vis, save_visibilities=True, **GRID)
+    return vis, log, scoreimg.sample_posterior(vis, save_visibilities=True, save_calibrated=True, **GRID)
+
+
+def test_the_calibrated_set_holds_the_sky_without_the_errors(spoilt, tmp_path):
+    spoilt[2].save(tmp_path)
+    rows = scoreimg.read(tmp_path / "calibrated.ms")
+    assert len(rows) == len(spoilt[0])
+    assert np.mean(rows.weight * np.abs(rows.vis - two_blobs(rows)) ** 2) / 2 < 1.1
 
 
 def test_errors_of_45_degrees_do_not_become_sky(spoilt):

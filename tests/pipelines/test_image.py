@@ -23,7 +23,7 @@ def test_off_centre_source_has_its_place_and_flux(sigma_mas, tmp_path):
     scoreimg.sample_posterior(vis, samples=8).save(tmp_path)
     median, header = fits.getdata(tmp_path / "median.fits", header=True)
     row, column = ndimage.center_of_mass(np.where(median > 0.02 * median.max(), median, 0))
-    place = WCS(header).pixel_to_world(column, row)
+    place = WCS(header).celestial.pixel_to_world(column, row)
     offset = place.ra.wrap_at("180d").mas - 313, place.dec.mas + 171
     flux = fits.getdata(tmp_path / "samples.fits").sum((1, 2)).mean()
     assert np.hypot(*offset) < 2

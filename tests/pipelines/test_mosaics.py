@@ -100,7 +100,7 @@ def test_a_mosaic_gives_true_fluxes_and_places_in_any_order_of_its_files(files, 
     assert "A mosaic of 4 pointings, with dishes of 7 and 12 m" in " ".join(first.notes)
     first.save(tmp_path)
     noise, header = fits.getdata(tmp_path / "sensitivity.fits", header=True)
-    pixels = WCS(header).pixel_to_world(*np.indices(noise.shape)[::-1])
+    pixels = WCS(header).celestial.pixel_to_world(*np.indices(noise.shape)[::-1])
     for east, north, flux, _ in SOURCES:
         distance = pixels.separation(at(east, north)).arcsec
         assert first.mean[distance < 5].sum() == pytest.approx(flux, abs=0.005)

@@ -1,11 +1,14 @@
 import numpy as np
 import pytest
+from astropy.io import fits
 from astropy.table import Table
 from scipy import special
 
 import scoreimg
+from scoreimg.analysis.disk import fit_geometry
 from scoreimg.analysis.flux import brightness_temperature
 from scoreimg.analysis.resolution import fit_beam
+from scoreimg.sky import Sky
 from tests.truths import MAS, annulus, gaussian_source, with_noise
 
 
@@ -36,6 +39,7 @@ def test_geometry_rings_and_flux_of_an_analytic_disk(imaged, tmp_path):
     assert summary["centre_north_mas"]["mean"] == pytest.approx(0, abs=1.5)
     rings = [ring["mean"] for ring in summary["ring_radii_mas"].values()]
     assert rings[:2] == pytest.approx([200, 400], abs=6)
+    assert summary["ring_widths_mas"]["2"]["mean"] == pytest.approx(30 * 2.355, rel=0.06)
     assert summary["aperture_flux_jy"]["mean"] == pytest.approx(1e-3, rel=0.2)
     row, column = np.unravel_index(result.asymmetry.argmax(), (64, 64))
     assert (row, column) == pytest.approx((32 + 380 / 18, 32 + 300 / 18), abs=1)
@@ -64,6 +68,25 @@ def test_given_angles_are_used(imaged, inclination, angle):
     expected = 0.05 * rings.mean(1) / (2 * np.pi * (30 * MAS) ** 2 * np.cos(np.radians(50)))
     assert np.linalg.norm(result.brightness.mean(0) - expected) < 0.05 * np.linalg.norm(expected)
     assert result.summary()["inclination_deg"] == {"mean": inclination, "std": 0}
+
+
+def test_given_angles_hold_while_the_centre_is_fitted():
+    """The arc would pull free ellipses off the ring's centre."""
+    sky, (y, x) = Sky(64, MAS), np.indices((64, 64)) - 32.0
+    image = np.exp(-0.5 * (np.hypot(x + 3, y) - 15) ** 2 / 4) * (np.abs(y) < 11) * (x > -3)
+    found = fit_geometry(image, sky, {"inclination_deg": 0, "position_angle_deg": 0})
+    assert found[:2] == (0, 0) and found.east_rad / MAS == pytest.approx(3, abs=1.5)
+
+
+def test_lensed_arcs_get_no_geometry(imaged, tmp_path):
+    y, x = np.indices((64, 64)) - 32.0
+    places = ((18, 3), (-9, 15), (-5, -12))
+    arcs = sum(np.exp(-((x - a) ** 2 + (y - b) ** 2) / 8) for a, b in places)
+    header = fits.getheader(imaged / "samples.fits")
+    fits.writeto(tmp_path / "samples.fits", np.array([arcs, 1.01 * arcs], "f4"), header)
+    with pytest.raises(scoreimg.ScoreimgError, match="no disk fits"):
+        scoreimg.profile(tmp_path)
+    assert scoreimg.profile(tmp_path, inclination=0, position_angle=0).brightness.max() > 0
 
 
 def test_a_folder_without_samples_is_refused(tmp_path):
