@@ -1,8 +1,8 @@
-"""Correlate a saved cube or mosaic with tclean's, at its beam and where it has signal.
+"""Correlate a saved result with tclean's, at its beam and where it has signal.
 
 python scripts/compare_with_tclean.py DATA RESULT [--line-free 0:4~6;50~59]
 
-It needs CASA_PYTHON. tclean gets the result's grid, natural weights, and is cleaned to 3σ.
+It needs CASA_PYTHON. tclean gets the result's grid and `--robust`, and is cleaned to 3σ.
 """
 
 import argparse
@@ -29,6 +29,8 @@ def cleaned(data: Path, header: fits.Header, summary: dict, line_free: str) -> f
         "deconvolver": "multiscale",
         "scales": [0, 5, 15],
         "niter": 20_000,
+        "weighting": "briggs",
+        "robust": summary["settings"]["robust"],
         "threshold": f"{3 * summary['point_source_noise_jy']}Jy",
         "gridder": "mosaic" if len(summary.get("beams", [])) > 2 else "standard",
         "pblimit": 0.2,
@@ -52,13 +54,6 @@ def cleaned(data: Path, header: fits.Header, summary: dict, line_free: str) -> f
         )
 
 
-def beam_of(header: fits.Header) -> Beam:
-    angle = np.radians(header["BPA"])
-    axes = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    widths = np.array([header["BMAJ"], header["BMIN"]]) / header["CDELT2"]
-    return Beam(axes.T * (np.log(16) / widths**2) @ axes)
-
-
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
@@ -72,7 +67,10 @@ if __name__ == "__main__":
         fits.getdata(given.result / "sensitivity.fits"),
     )
     # As tclean's image is, ours is dimmed by the primary beam.
-    ours = beam_of(clean.header).blur(np.nan_to_num(mean * noise.min() / noise).astype(float))
+    beam = Beam.of(
+        *(clean.header[x] / header["CDELT2"] for x in ("BMAJ", "BMIN")), clean.header["BPA"]
+    )
+    ours = beam.blur(np.nan_to_num(mean * noise.min() / noise).astype(float))
     theirs = clean.data.squeeze()
     rms = mad_std(theirs, (-2, -1), ignore_nan=True)
     signal = theirs > 5 * np.reshape(rms, (*np.shape(rms), 1, 1))
@@ -80,3 +78,13 @@ if __name__ == "__main__":
         f"correlation {np.corrcoef(ours[signal], theirs[signal])[0, 1]:.3f} over {signal.sum()} "
         f"pixels above 5σ; peaks {ours.max():.4g} and tclean's {np.nanmax(theirs):.4g} Jy/beam"
     )
+    restored, own = fits.getdata(given.result / "restored.fits", header=True)
+    restored, empty = (
+        restored * noise.min() / noise,
+        theirs < 3 * np.reshape(rms, (*np.shape(rms), 1, 1)),
+    )
+    for name, image, x in (("restored.fits", restored, own), ("tclean", theirs, clean.header)):
+        print(
+            f"{name}: beam {3600 * x['BMAJ']:.3g}″ × {3600 * x['BMIN']:.3g}″, peak "
+            f"{np.nanmax(image):.5g}, and off the source an rms of {image[empty].std():.3g} Jy/beam"
+        )

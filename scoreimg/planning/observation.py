@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -104,8 +105,9 @@ class Observation:
         return self.only(within, "of another band")
 
     def remarking(self, remark: str) -> Self:
-        self.remarks.append(remark)
-        return self
+        other = copy(self)
+        other.remarks = [*self.remarks, remark]
+        return other
 
     def chunks(self, share: float = 1.0) -> Iterator[Visibilities]:
         """Every usable row, about the preview's phase centre; of large files, a `share` of them."""

@@ -16,92 +16,30 @@ import numpy as np
 from astropy.io import fits
 from casacore import tables
 from scipy import ndimage
-from scipy.constants import speed_of_light
 
 from scoreimg.sky import ARCSEC, Sky
-from scoreimg.visibilities.table import Visibilities
+from scoreimg.visibilities import ms_writer
+from scoreimg.visibilities.table import Resolution, Spectral, Visibilities
+from scoreimg.visibilities.target import Target
 
 _ROBUST = (-0.5, 0.5, 2.0)
 _BLUR_PIXELS = (0, 0.7, 1, 1.4, 2, 2.8, 4)
 _MASK = 0.45  # its radius, in fields
 _HZ, _ANTENNAS = 230e9, 50
-_ALMA_XYZ = np.array([2225142.0, -5440307.0, -2481029.0])
+_AT_ALMA = Spectral("LSRK", site_m=(2225142.0, -5440307.0, -2481029.0))
 
 
 def write_measurement_set(path: Path, vis: Visibilities) -> None:
-    """One channel and two hands, with w = 0. A bare table gets made-up antennas and times."""
-
-    def fill(name: str, rows: int = 1, **columns: object) -> None:
-        with tables.table(str(path / name), readonly=False, ack=False) as table:
-            table.addrows(rows)
-            for column, value in columns.items():
-                for row in range(rows):
-                    table.putcell(column, row, value(row) if callable(value) else value)
-
-    first, second = np.triu_indices(_ANTENNAS, 1)
-    dump, baseline = np.divmod(np.arange(len(vis)), len(first))
-    first, second, seconds = first[baseline], second[baseline], 58000 * 86400.0 + 6 * dump
+    """One channel, with w = 0. A bare table gets made-up antennas and times."""
+    names = np.array(np.triu_indices(_ANTENNAS, 1)).astype(str)
+    dump, baseline = np.divmod(np.arange(len(vis)), names.shape[1])
+    labels = 58000 + 6 * dump / 86400, *names[:, baseline]
     if vis.station1 is not None:
-        (first, second), seconds = vis.stations[1], 86400 * vis.time_mjd
-    hands = np.ones((1, 2))
-    data = tables.makearrcoldesc("DATA", 0j, shape=[1, 2], valuetype="complex")
-    with tables.default_ms(str(path), tables.maketabdesc([data])) as main:
-        main.addrows(len(vis))
-        for column, values in {
-            "UVW": np.stack([vis.u, vis.v, 0 * vis.u], 1) * speed_of_light / _HZ,
-            "DATA": vis.vis[:, None, None] * hands,
-            "FLAG": np.zeros((len(vis), 1, 2), bool),
-            "WEIGHT": vis.weight[:, None] * hands / 2,
-            "SIGMA": (vis.weight[:, None] * hands / 2) ** -0.5,
-            "ANTENNA1": first,
-            "ANTENNA2": second,
-            "TIME": seconds,
-            "TIME_CENTROID": seconds,
-            "INTERVAL": np.full(len(vis), 6.0),
-            "EXPOSURE": np.full(len(vis), 6.0),
-            "STATE_ID": np.full(len(vis), -1),
-        }.items():
-            main.putcol(column, values)
-    widths = dict.fromkeys(("CHAN_WIDTH", "EFFECTIVE_BW", "RESOLUTION"), np.array([1e6]))
-    fill(
-        "SPECTRAL_WINDOW",
-        CHAN_FREQ=np.array([_HZ]),
-        REF_FREQUENCY=_HZ,
-        NUM_CHAN=1,
-        MEAS_FREQ_REF=1,
-        TOTAL_BANDWIDTH=1e6,
-        **widths,
-    )
-    fill("DATA_DESCRIPTION", SPECTRAL_WINDOW_ID=0, POLARIZATION_ID=0)
-    fill(
-        "POLARIZATION",
-        NUM_CORR=2,
-        CORR_TYPE=np.array([9, 12]),
-        CORR_PRODUCT=np.array([[0, 0], [1, 1]]),
-    )
-    fill(
-        "ANTENNA",
-        _ANTENNAS,
-        NAME=str,
-        DISH_DIAMETER=12.0,
-        MOUNT="alt-az",
-        POSITION=lambda n: _ALMA_XYZ + 20 * n,
-    )
-    fill(
-        "FEED",
-        _ANTENNAS,
-        ANTENNA_ID=int,
-        SPECTRAL_WINDOW_ID=-1,
-        NUM_RECEPTORS=2,
-        INTERVAL=1e30,
-        POLARIZATION_TYPE=["X", "Y"],
-        RECEPTOR_ANGLE=np.zeros(2),
-        BEAM_OFFSET=np.zeros((2, 2)),
-        POL_RESPONSE=np.eye(2, dtype=complex),
-    )
-    place = np.radians([[240.0, -30.0]])
-    fill("FIELD", NAME="source", PHASE_DIR=place, DELAY_DIR=place, REFERENCE_DIR=place)
-    fill("OBSERVATION", TELESCOPE_NAME="ALMA", TIME_RANGE=np.array([seconds.min(), seconds.max()]))
+        labels = vis.time_mjd, vis.station1, vis.station2
+    rows = Visibilities(vis.u, vis.v, vis.vis, vis.weight, np.full(len(vis), _HZ), *labels)
+    rows = replace(rows, target=Target("source", 240, -30, "FK5"), dish_m=12.0, telescope="ALMA")
+    rows = replace(rows, resolutions={0: Resolution(1e6, 6)}, spectral={0: _AT_ALMA})
+    ms_writer.write_measurement_set(path, [(rows, 0 * rows.vis)], rows)
 
 
 def tclean_command(
