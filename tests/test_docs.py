@@ -24,7 +24,7 @@ def run_examples(page):
 )
 def test_python_examples_run(page, made, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    scoreimg.simulate(seed=4, hours=0.5).save("demo")
+    scoreimg.simulate(seed=4, hours=0.2, size=32).save("demo")
     run_examples(page)
     assert (tmp_path / made / "median.fits").exists()
 

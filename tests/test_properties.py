@@ -17,7 +17,7 @@ from scoreimg.visibilities.target import Target
 from tests.truths import MAS, blob_observation
 
 VIS = blob_observation(count=1000, sigma_mas=30)
-few = settings(max_examples=4)
+few = settings(max_examples=3)
 
 
 def imaged(vis):

@@ -41,6 +41,15 @@ def test_a_rehearsed_prior_follows_its_guide_as_it_did(version, power, along, fl
     assert along_each_map == pytest.approx(along, rel=0.01)
 
 
+def test_a_prior_of_format_4_fills_and_doubts_as_it_did(float32):
+    x = torch.linspace(0, 1, 64 * 64).view(1, 64, 64).mul(40).sin()
+    guide = Guide(torch.stack([x / 2, x.mT / 9, -x / 3, x.mT, x / 5], 1), torch.full((9, 2), 0.8))
+    prior = load_prior(STORED / "4/prior.safetensors")
+    assert (prior.denoise(x, 0.3, guide) * x.mT).mean().item() == pytest.approx(0.0007622, rel=0.01)
+    doubted = prior.doubt(x[:, :5, :4], torch.ones(1, 5, 1))
+    assert doubted.item() == pytest.approx(0.98908, rel=1e-3)
+
+
 def test_a_rehearsed_prior_of_format_2_keeps_the_constants_that_it_learned():
     routine = load_prior(STORED / "2/prior.safetensors").routine
     assert (routine.kappa, routine.variance, routine.lag, routine.empty) == (0.05, 0.02, 1.2, 1)
@@ -67,6 +76,22 @@ def test_a_checkpoint_of_format_1_resumes(tmp_path, capsys):
 def test_a_result_of_format_1_can_be_measured():
     fluxes = scoreimg.profile(STORED / "1", aperture="300mas").aperture_jy
     assert fluxes == pytest.approx([0.04999, 0.05017, 0.05001], rel=3e-3)
+
+
+def test_a_whole_result_of_format_1_loads_and_its_regions_are_measured(tmp_path):
+    saved, found = scoreimg.load(STORED / "1/result"), scoreimg.measure(STORED / "1/result")
+    field, flux = found.summary()["regions"][0], saved.summary()["total_flux_jy"]
+    assert field["flux_jy"] == pytest.approx(flux, rel=1e-4) and field["data_flux_jy"] is None
+    found.save(tmp_path)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_rehearsal_resumes_with_any_layers_that_it_lacked(version, tmp_path, capsys):
+    shutil.copy(STORED / f"{version}/rehearsed.safetensors.checkpoint", tmp_path)
+    options = {"size": 64, "batch": 1, "width": 16, "steps": 4, "rehearse": True}
+    prior = scoreimg.train_prior("disks", tmp_path / "rehearsed.safetensors", **options)
+    assert re.findall(r"(\d)/4", capsys.readouterr().err)[0] == "2"
+    assert prior.doubt
 
 
 def test_a_sample_checkpoint_of_format_1_resumes(tmp_path):

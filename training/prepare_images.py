@@ -6,6 +6,7 @@ Needs SCOREIMG_DATA. The optical pictures go to FOLDER/galaxies. Every fifth rad
 FOLDER-unseen instead, for evaluation.
 """
 
+import io
 import os
 import sys
 import tarfile
@@ -36,7 +37,12 @@ def pictures(path: Path) -> Iterator[np.ndarray]:
     with tarfile.open(path) as archive:
         for member in archive:
             if member.name.lower().endswith((".jpg", ".jpeg")):
-                yield (np.array(Image.open(archive.extractfile(member)).convert("L")) / 255) ** 2.2
+                yield (
+                    np.array(
+                        Image.open(io.BytesIO(archive.extractfile(member).read())).convert("L")
+                    )
+                    / 255
+                ) ** 2.2
 
 
 if __name__ == "__main__":

@@ -54,14 +54,16 @@ class TrainingOptions(Options):
         if self.architecture == "ncsnpp":
             return {"name": "ncsnpp", "nf": self.width, "ch_mult": [1, 2, 2, 2]}
         shape = self.model_dump(include={"width", "coarse_width", "blocks", "summaries"})
-        shape = {"name": "unet", **shape, "guided": self.rehearse}
-        if not start or start["name"] != "unet":
-            return shape
+        start = start if start and start["name"] == "unet" else {}
         given = {key: shape[key] for key in self.model_fields_set if key in shape}
-        return shape | start | given | {"guided": self.rehearse or start.get("guided", False)}
+        guided = self.rehearse or start.get("guided", False)
+        return {"name": "unet", **shape, **start, **given, "guided": guided, "fills": guided}
 
     @model_validator(mode="after")
-    def _only_unets_rehearse(self) -> Self:
+    def _suits_the_architecture(self) -> Self:
         if self.rehearse and self.architecture != "unet":
             raise ValueError("--rehearse needs the architecture unet")
+        # NCSN++ normalises two to four times its width in up to 32 equal groups.
+        if self.architecture == "ncsnpp" and self.width > 40 and self.width % 32:
+            raise ValueError("an ncsnpp's --width must be up to 40, or a multiple of 32")
         return self

@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from scoreimg.posterior.hole import Hole
 from scoreimg.posterior.prolates import analysed, prolates, synthesised
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import CG_RTOL, Tilt
@@ -35,6 +36,7 @@ class GuidedDenoiser:
         # A handful of data cannot say where the sky is empty.
         self.empty = prior.routine.empty if systems.count > systems.size else 1.0
         self.widest = prolates(systems.size, 3)[:4].to(systems.images)
+        self.hole = Hole(systems.modes)
         self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
         self.earlier: deque[tuple[float, Tensor]] = deque()
 
@@ -49,10 +51,14 @@ class GuidedDenoiser:
         tilt = Tilt(self.systems, routine, x, sigma)
         z = torch.lerp(m, z, sigma / former_sigma)
         z = z + self._step(tilt, tilt.residual(z, m), root)
-        maps = torch.cat([self.earlier[0][1], (z - x)[:, None]], 1)
+        earlier = self.earlier[0][1]
+        unmeasured = tilt.system.guess(torch.cat([x - earlier[:, 0], earlier[:, 0]])).chunk(2)
+        maps = torch.cat([earlier, torch.stack([z - x, *unmeasured], 1)], 1)
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
         m = m.clamp(z - _MOST_NOISE * sigma, z + _MOST_NOISE * sigma)
+        if doubt := self.prior.doubt:
+            m = m + self.systems.modes.image(doubt(*self.hole.moves(tilt.system, x, m, sigma)))
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
         root = _freedom(m, sigma, self.empty).sqrt()

@@ -15,6 +15,7 @@ from scoreimg.priors.prior import Prior
 from scoreimg.priors.turned import Turned
 
 _HIDDEN_SIGMAS = 10
+_SMOOTH_VARIANCE = 0.1  # of a mode; so little that those which are barely measured do not count
 _LOWEST_LEVEL = 1e-6  # float32 resolves little less beside a peak of 1
 
 
@@ -35,9 +36,11 @@ class DiffusionSampler:
         self.steps = len(self.levels)
 
     def __call__(self, noise: Noise, tick: Tick = lambda: None) -> Tensor:
-        denoise: Denoiser = TiltedDenoiser(self.prior, self.systems)
-        if self.prior.guided:
-            denoise = GuidedDenoiser(Turned(self.prior, noise.samples), self.systems)
+        denoise: Denoiser = (
+            GuidedDenoiser(Turned(self.prior, noise.samples), self.systems)
+            if self.prior.guided
+            else TiltedDenoiser(self.prior, self.systems)
+        )
         return reverse_diffusion(denoise, self.levels, noise, tick, self.prior.routine.heat)
 
 
@@ -48,7 +51,19 @@ def noise_levels(
     the error of the best-measured mode. `spacing` stretches the default step in log σ.
     """
     # In faint data, a source that is far brighter than the peak's estimate may be hiding.
-    top = min(prior.sde.sigma_range[1], max(systems.size / 4, _HIDDEN_SIGMAS * systems.noise))
+    top = max(systems.size / 4, _HIDDEN_SIGMAS * systems.noise)
+    top = min(top, prior.sde.sigma_range[1])
+    if prior.routine.top:
+        top = max(top, prior.routine.top * _smooth_norm(systems, prior.routine.tilt_cap))
     bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(systems.largest)))
     count = 1 + math.ceil(math.log(top / bottom, prior.routine.ratio**spacing))
     return np.geomspace(top, bottom, steps or count).tolist()
+
+
+def _smooth_norm(systems: Systems, cap: float) -> float:
+    """Of the sky on the shortest baselines. The more they show, the more may lie within them."""
+    system = systems.at(_SMOOTH_VARIANCE, cap)
+    pull = system.s * systems.modes.coefficients(system.b.view(-1, systems.size, systems.size))
+    left = torch.cholesky_inverse(system.low_factor)
+    noise = system.s * (left.trace() - left.square().sum())
+    return float(((pull @ left).square().sum(1).max() - noise).clamp(min=0).sqrt())

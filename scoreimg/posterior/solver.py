@@ -81,11 +81,14 @@ class System:
 
     def guess(self, r: Tensor) -> Tensor:
         """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""
-        low = self.modes.coefficients(r)
-        low = solve_triangular(self.low_factor.T, low, upper=True, left=False)
-        low = solve_triangular(self.low_factor, low, upper=False, left=False)
+        low = self.on_low_modes(self.modes.coefficients(r))
         rest = torch.fft.rfft2(self.modes.removed(r)).mul_(self.circulant_inverse)
         return self.modes.removed(torch.fft.irfft2(rest)).add_(self.modes.image(low))
+
+    def on_low_modes(self, coefficients: Tensor) -> Tensor:
+        """(I + sH)⁻¹ there."""
+        half = solve_triangular(self.low_factor.T, coefficients, upper=True, left=False)
+        return solve_triangular(self.low_factor, half, upper=False, left=False)
 
 
 class Systems:

@@ -29,15 +29,23 @@ class Routine(NamedTuple):
     """Of the noise that each step adds. A network draws skies smoother than those that it learned,
     takes its own for smoother still, and so ends too sure; a little more noise offsets that.
     """
+    top: float = 0.0
+    """The highest noise level is at least this, times the norm of the smooth sky that the data
+    show. No sample gains much more than that level in the central hole.
+    """
+    doubt: float = 0.0
+    """Added to the logits of `Doubt` in sampling. Like `heat`, it offsets what the loop loses."""
 
 
-REHEARSED = Routine(variance=0.04, empty=0.2, heat=1.05)
+REHEARSED = Routine(variance=0.04, empty=0.2, heat=1.05, top=20.0, doubt=0.6)
 """That of a new rehearsal."""
 
 
 class Guide(NamedTuple):
     maps: Tensor
-    """(batch, 3, n, n): the last estimate, the part of it that the data corrected, the tilt."""
+    """(batch, 5, n, n): the last estimate, the part of it that the data corrected, and the tilt.
+    Then, within what the data leave unmeasured, how x differs from that estimate, and the estimate.
+    """
     measured: Tensor
     """(OCTAVES, 2): how far the data outdo the diffusion's noise; zero with no data."""
 

@@ -1,7 +1,9 @@
 """What a sampler needs of a prior, and the two kinds that scoreimg has."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -34,6 +36,10 @@ class Prior(Protocol):
     def routine(self) -> Routine: ...
 
     @property
+    def doubt(self) -> Callable[[Tensor, Tensor], Tensor] | None:
+        """Its `Doubt`, if it has learned one."""
+
+    @property
     def bytes_a_pixel(self) -> int:
         """The memory of a call, where that is large beside the sampler's own."""
 
@@ -57,6 +63,7 @@ class GaussianPrior:
     sde: SDE = field(default_factory=VPSDE)
     guided: bool = False
     routine = Routine()
+    doubt = None
     bytes_a_pixel = 0
 
     def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
@@ -74,6 +81,9 @@ class LearnedPrior:
     exact: bool = False
     """Keep to float32, which is slower, but does not amplify the rounding of its input."""
 
+    def __repr__(self) -> str:
+        return f"<LearnedPrior of {sum(x.numel() for x in self.network.parameters())} weights>"
+
     @property
     def guided(self) -> bool:
         return self.network.guided
@@ -81,6 +91,11 @@ class LearnedPrior:
     @property
     def routine(self) -> Routine:
         return Routine(**self.card.get("routine", {}))
+
+    @property
+    def doubt(self) -> Callable[[Tensor, Tensor], Tensor] | None:
+        learned = self.network.doubt if isinstance(self.network, UNet) else None
+        return learned and partial(learned, more=self.routine.doubt)
 
     @property
     def weights(self) -> list[np.ndarray]:

@@ -17,7 +17,7 @@ from scoreimg.priors.prior import LearnedPrior
 from scoreimg.priors.sde import SDE, VESDE, VPSDE
 from scoreimg.priors.units import published_units
 
-PRIOR_FORMAT = 3
+PRIOR_FORMAT = 4
 _ROUTINE_OF_FORMAT_2 = Routine(1.2, 0.05, 300.0, 0.02, 30.0, 1.2, 1.0)
 _SHIPPED = Path(__file__).parent / "weights"
 

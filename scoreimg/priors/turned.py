@@ -17,7 +17,7 @@ class Turned:
     def __init__(self, prior: Prior, samples: Sequence[int]) -> None:
         self._prior, self._samples = prior, samples
         self.sde, self.guided, self.routine = prior.sde, prior.guided, prior.routine
-        self.bytes_a_pixel = prior.bytes_a_pixel
+        self.bytes_a_pixel, self.doubt = prior.bytes_a_pixel, prior.doubt
 
     def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         guide = guide and guide._replace(maps=self._turned(guide.maps))

@@ -9,11 +9,13 @@ scale of its own.
 """
 
 import math
+from typing import NamedTuple, Self
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from scoreimg.priors.doubt import Doubt
 from scoreimg.priors.guide import Guide
 from scoreimg.priors.rings import fit_ellipses, ring_averages
 from scoreimg.priors.sde import SDE
@@ -26,6 +28,7 @@ _PASSED_UP = 16  # feature channels
 _QUADRATIC_UP_TO = 50  # squared errors of 1σ; below this the loss is the plain squared error
 _HINTS, _GATES = 6, 6  # maps for each pixel
 _GUIDE_HINTS, _GUIDE_GATES, _GUIDE_OCTAVES = 5, 3, 3
+_FILL_GAINS = (4, 20, 20)
 
 
 class UNet(nn.Module):
@@ -36,11 +39,16 @@ class UNet(nn.Module):
         guided: bool = False,
         coarse_width: int | None = None,
         summaries: int = 0,
+        fills: bool = False,
     ) -> None:
         super().__init__()
         self.guided = guided
-        self.coarse = _Stage(coarse_width or 2 * width, blocks + 1, guided, summaries)
+        coarse_width = coarse_width or 2 * width
+        self.coarse = _Stage(coarse_width, blocks + 1, guided, summaries)
         self.fine = _Stage(width, blocks, guided, summaries)
+        self.coarse_filler = _Filler(coarse_width) if fills else None
+        self.fine_filler = _Filler(width) if fills else None
+        self.doubt = Doubt() if fills else None
         self.to(memory_format=torch.channels_last)
 
     def padded_size(self, size: int) -> int:
@@ -71,15 +79,19 @@ class UNet(nn.Module):
         half = pyramid[-1].shape[-1] // 2
         below = x.new_zeros(len(x), 1, half, half)
         context = x.new_zeros(len(x), _PASSED_UP, half, half)
-        estimates = []
+        estimates, revised = [], below
         for depth, maps in reversed(list(enumerate(pyramid))):
             # Only the fine stage is ever trained on an image's own pixels.
-            stage = self.coarse if depth and maps.shape[-1] <= _COARSE else self.fine
+            coarse = depth and maps.shape[-1] <= _COARSE
+            stage = self.coarse if coarse else self.fine
             here = guide and Guide(maps[:, 1:], guide.measured[depth : depth + _GUIDE_OCTAVES])
-            estimate, features = stage(maps[:, :1], below, context, here)
+            filler = self.coarse_filler if coarse else self.fine_filler
+            filling = _Filling.of(filler, here, revised) if filler and here else None
+            estimate, features = stage(maps[:, :1], below, context, here, filling)
             estimates.append(estimate * (sigma / 2**depth))
             if depth:
                 below = estimate.detach() / 2
+                revised = below - here.maps[:, :1] / 2 if here else below
                 context = F.interpolate(features[:, :_PASSED_UP], scale_factor=2)
         return estimates
 
@@ -103,6 +115,39 @@ def loss_by_octave(estimates: list[Tensor], clean: Tensor, sigma: Tensor | float
     return torch.stack(losses).mean(0)
 
 
+class _Filler(nn.Module):
+    """Lets a stage keep the detail that the data gave its guide, and still move what they leave
+    unmeasured. One gate for all scales would hold the flux in a central hole at its first guess.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.stem = nn.Conv2d(4 * len(_FILL_GAINS), width, 3, padding=1, bias=False)
+        self.head = nn.Conv2d(width, 4 * len(_FILL_GAINS), 1)
+        for weight in self.parameters():
+            nn.init.zeros_(weight)
+
+
+class _Filling(NamedTuple):
+    layers: _Filler
+    maps: Tensor
+    """The guide's two unmeasured parts, and how the octave below revised its estimate."""
+
+    @classmethod
+    def of(cls, layers: _Filler, guide: Guide, revised: Tensor) -> Self:
+        with torch.autocast(revised.device.type, enabled=False):
+            return cls(layers, torch.cat([guide.maps[:, 3:], _upsampled(revised)], 1))
+
+    def features(self) -> Tensor:
+        gains = constant(_FILL_GAINS, self.maps.dtype, self.maps.device)[:, None, None]
+        hints = F.pixel_unshuffle(_compressed(gains * self.maps) / 2, 2)
+        return self.layers.stem(_channels_last(hints))
+
+    def change(self, features: Tensor) -> Tensor:
+        gates = _by_pixel(self.layers.head(features))
+        return 2 * (gates * self.maps.clamp(-5, 5)).sum(1, keepdim=True)
+
+
 class _Stage(nn.Module):
     """One octave. It works on 2 × 2 blocks of pixels, which quarters its cost."""
 
@@ -124,7 +169,12 @@ class _Stage(nn.Module):
             nn.init.zeros_(weight)
 
     def forward(
-        self, noisy: Tensor, below: Tensor, context: Tensor, guide: Guide | None
+        self,
+        noisy: Tensor,
+        below: Tensor,
+        context: Tensor,
+        guide: Guide | None,
+        filling: _Filling | None,
     ) -> tuple[Tensor, Tensor]:
         with torch.no_grad(), torch.autocast(noisy.device.type, enabled=False):
             smooth = _upsampled(below)
@@ -139,17 +189,24 @@ class _Stage(nn.Module):
             shown = _channels_last(F.pixel_unshuffle(heed * _guide_hints(guide.maps, smooth), 2))
             bias = heed * self.guide_bias(guide.measured.flatten())
             features = features + F.conv2d(shown, self.guide_stem.weight, bias, padding=1)
+            if filling:
+                features = features + heed * filling.features()
         features = self.blocks(features)
         gates = _by_pixel(self.head(features))
         offset, mix, threshold = gates.split([1, 4, 1], 1)
         estimate = noisy - guesses[:, :1] - offset - (mix * guesses).sum(1, keepdim=True)
         if guide:
-            (last, corrected, tilt), gates = guide.maps.split(1, 1), self.guide_head(features)
+            (last, corrected, tilt), gates = (
+                guide.maps[:, :3].split(1, 1),
+                self.guide_head(features),
+            )
             trust, further, untilt = _by_pixel(gates).split(1, 1)
             estimate = estimate + heed * (2 * trust).tanh() * (last - estimate).clamp(-5, 5)
             estimate = estimate + heed * (
                 2 * further * corrected.clamp(-1, 1) + untilt * tilt.clamp(-5, 5) / 8
             )
+            if filling:
+                estimate = estimate + heed * filling.change(features)
         # A sum never cancels exactly, and what it leaves on empty sky grows into a false halo.
         # So values below a learned threshold, at first the noise of the field's mean, fade out.
         faint = (2 * threshold.clamp(-20, 8)).exp() / noisy.shape[-1] ** 2
@@ -207,7 +264,7 @@ def _hints_and_guesses(noisy: Tensor, below: Tensor, smooth: Tensor) -> tuple[Te
 
 def _guide_hints(maps: Tensor, smooth: Tensor) -> Tensor:
     """The guide is far less noisy than the image, so it is shown at a far higher gain."""
-    last, corrected, tilt = maps.split(1, 1)
+    last, corrected, tilt = maps[:, :3].split(1, 1)
     fine = last - F.avg_pool2d(last, 3, 1, 1, count_include_pad=False)
     hints = torch.cat([40 * last, 40 * fine, 6 * (last - smooth), 60 * corrected, tilt], 1)
     return _compressed(hints) / 2

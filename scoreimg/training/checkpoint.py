@@ -10,7 +10,7 @@ from scoreimg.errors import OtherRun, check_format, reading
 from scoreimg.options.training import TrainingOptions
 from scoreimg.runtime.files import write_whole
 
-CHECKPOINT_FORMAT = 1
+CHECKPOINT_FORMAT = 2
 
 
 def save_checkpoint(path: Path, run: dict[str, Any], state: dict[str, Any]) -> None:

@@ -22,7 +22,7 @@ from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project, predict
 
 _STREAM = 2  # after the training and validation draws
-_WITH_GAINS = 0.25
+_WITH_GAINS, _COMPACT_SHARE = 0.25, 0.5
 
 
 class Observed(NamedTuple):
@@ -31,6 +31,8 @@ class Observed(NamedTuple):
     """The skies share its H, and each has its own b."""
     spacing: float
     """Of the levels: users choose more of them, and drafts take fewer."""
+    reach: float
+    """The share of them that is rehearsed. The lowest decide the least, so some runs stop short."""
     seed: int
 
 
@@ -64,7 +66,7 @@ class Observations(torch.utils.data.Dataset):
             quadratic = replace(
                 quadratic, images=quadratic.images + _artefacts(skies, sky, rows, rng)
             )
-        return Observed(skies, quadratic, spacing, seed)
+        return Observed(skies, quadratic, spacing, min(1, rng.uniform(0.45, 1.3)), seed)
 
 
 def of_many(skies: Tensor, sky: Sky, rows: Visibilities, rng: Generator) -> Quadratic:
@@ -119,11 +121,15 @@ def with_gains(image: np.ndarray, sky: Sky, rows: Visibilities, rng: Generator) 
 
 
 def _random_coverage(rng: Generator, size: int, hours: float) -> tuple[Visibilities, Sky]:
-    """From arrays that measure the total flux to those with a hole of some cycles a field."""
+    """From arrays that measure the total flux to those with a hole of many cycles a field."""
     finer = np.clip(rng.lognormal(0.05, 0.6), 1, 4)
     innermost = min(0.3, rng.lognormal(0, 1) * 2.5 * finer / size)
     count = round(rng.triangular(8, 43, 50) if rng.random() < 0.85 else rng.uniform(5, 15))
     vis = track(random_antennas(rng, 1e6, count, innermost), 1.0, rng.uniform(-70, 25), hours)
+    sky = Sky(size, coarsest_pixel(vis) / finer)
+    if rng.random() < _COMPACT_SHARE:  # A compact array has many baselines at the edge of its hole.
+        hole = min(rng.lognormal(math.log(2.3), 0.55) / sky.field_rad, np.median(vis.baseline))
+        vis = vis[vis.baseline >= hole]
     vis = replace(vis, weight=vis.baseline ** rng.normal(0, 0.35))
     depth = rng.lognormal(math.log(6), 1.8) if rng.random() < 0.88 else 10 ** rng.uniform(-2, 5)
-    return with_depth(vis, 1 / depth), Sky(size, coarsest_pixel(vis) / finer)
+    return with_depth(vis, 1 / depth), sky

@@ -55,18 +55,19 @@ class Rehearsal:
 
     def _run(self, share: float = 1.0) -> Iterator[Tensor]:
         """The first runs take only a `share` of their levels, so that later ones are staggered."""
-        skies, quadratic, spacing, seed = next(self.observations)
+        skies, quadratic, spacing, reach, seed = next(self.observations)
         systems, pupil = Systems(quadratic, self.device), _Pupil(self.network)
         levels = noise_levels(pupil, systems, spacing=spacing)
         denoise, clean = GuidedDenoiser(pupil, systems), skies.to(self.device)
         noise = Noise(seed, range(len(skies)), systems.size, self.device)
         x, above = clean + levels[0] * noise(), levels[0]
         denoise(x, above)  # as the sampler does, to centre its start
-        for sigma in levels[: round(share * len(levels))]:
+        for sigma in levels[: round(share * reach * len(levels))]:
             x, above = lowered(x, clean, above, sigma, noise), sigma
             estimate, octaves = denoise(x, sigma)[:, None], pupil.octaves
             # The data's correction is nearly a projection, so the gradient may pass it by.
-            estimate = octaves[-1] + (estimate - octaves[-1]).detach()
+            own = octaves[-1] + systems.modes.image(pupil.doubted)[:, None]
+            estimate = own + (estimate - own).detach()
             widest = F.avg_pool2d(estimate, systems.size // octaves[0].shape[-1])
             # Low levels have the largest errors over σ, but they decide the least of the image.
             weight = min(max(math.sqrt(sigma / _EVEN_LEVEL), _WEIGHTS[0]), _WEIGHTS[1])
@@ -83,6 +84,12 @@ class _Pupil:
     routine = REHEARSED
     bytes_a_pixel = 0
     octaves: list[Tensor] = field(default_factory=list)
+    doubted: Tensor = field(init=False)
+
+    def doubt(self, facts: Tensor, moves: Tensor) -> Tensor:
+        assert self.network.doubt
+        self.doubted = self.network.doubt(facts, moves)
+        return self.doubted.detach()
 
     def denoise(self, x: Tensor, sigma: float, guide: Guide | None = None) -> Tensor:
         with mixed_precision(x.device):

@@ -147,8 +147,11 @@ class Trainer:
         return {**parts, "losses": self.losses, "validation": self.validation}
 
     def _restore(self, state: dict[str, Any]) -> None:
-        for name in _STATEFUL:
-            getattr(self, name).load_state_dict(state[name])
+        # A rehearsal of format 1 lacks the layers that fill. They come last, and start afresh.
+        state["optimiser"]["param_groups"][0]["params"] = list(range(len(self.weights)))
+        self.optimiser.load_state_dict(state["optimiser"])
+        for name in ("network", "average"):
+            getattr(self, name).load_state_dict(getattr(self, name).state_dict() | state[name])
         self.losses, self.validation = state["losses"], state["validation"]
 
     def _card(self) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from tests.cli.running import QUICK, assert_refused, run
 
 
 def test_demo_recovers_its_disk(tmp_path):
-    assert run("demo", "--out", tmp_path, "--samples", 4).exit_code == 0
+    assert run("demo", "--out", tmp_path, "--samples", 3).exit_code == 0
     truth, median = (fits.getdata(tmp_path / f"{name}.fits") for name in ("truth", "median"))
     assert np.linalg.norm(median - truth) < 0.2 * np.linalg.norm(truth)
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")

@@ -49,7 +49,11 @@ def spoilt():
     log = antenna_errors(rows, rng, 0.07, 0.55) + antenna_errors(rows, rng, 0.07, 0.55, False)
     log = pinned(rows, log)
     vis = observed(rows, two_blobs(rows) * np.exp(log), rng)
-    return vis, log, scoreimg.sample_posterior(vis, save_visibilities=True, save_calibrated=True, **GRID)
+    return (
+        vis,
+        log,
+        scoreimg.sample_posterior(vis, save_visibilities=True, save_calibrated=True, **GRID),
+    )
 
 
 def test_the_calibrated_set_holds_the_sky_without_the_errors(spoilt, tmp_path):

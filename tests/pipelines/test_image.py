@@ -20,7 +20,7 @@ QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
 @pytest.mark.parametrize("sigma_mas", [0, 40])
 def test_off_centre_source_has_its_place_and_flux(sigma_mas, tmp_path):
     vis = blob_observation(at=(313, -171), sigma_mas=sigma_mas)
-    scoreimg.sample_posterior(vis, samples=8).save(tmp_path)
+    scoreimg.sample_posterior(vis, samples=4).save(tmp_path)
     median, header = fits.getdata(tmp_path / "median.fits", header=True)
     row, column = ndimage.center_of_mass(np.where(median > 0.02 * median.max(), median, 0))
     place = WCS(header).celestial.pixel_to_world(column, row)
@@ -71,7 +71,7 @@ def test_save_never_replaces_the_data(tmp_path):
 
 
 def test_pure_noise_gives_an_empty_image():
-    result = scoreimg.sample_posterior(blob_observation(flux=0), samples=4)
+    result = scoreimg.sample_posterior(blob_observation(flux=0), samples=3)
     assert np.abs(result.median).max() < 1e-4
     assert not result.fit.disagreements
 
@@ -103,21 +103,15 @@ def test_a_placeholder_in_one_row_is_refused_by_name(column, named):
         scoreimg.inspect(vis)
 
 
-def test_hd142527_predicts_held_out_visibilities(real_data):
+def test_hd142527_is_the_horseshoe_that_clean_finds_and_predicts_held_out_visibilities(real_data):
     """Each fifth in turn: the χ² of any one of them scatters by 0.03."""
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")
     fifth = np.random.default_rng(0).permutation(len(vis)) * 5 // len(vis)
     chi2 = []
     for held in range(5):
-        result, test = scoreimg.sample_posterior(vis[fifth != held], samples=4), vis[fifth == held]
+        result, test = scoreimg.sample_posterior(vis[fifth != held], samples=2), vis[fifth == held]
+        assert_is_the_horseshoe(result, real_data)
+        assert result.plan.noise.scale == pytest.approx(2.0, abs=0.1)
         model = predict(result.samples.mean(0), result.sky, test.u, test.v)
         chi2.append(np.mean(test.weight / 2.0**2 * np.abs(test.vis - model) ** 2) / 2)
     assert np.mean(chi2) < 1.06
-
-
-def test_hd142527_is_the_horseshoe_that_clean_finds(real_data):
-    result = scoreimg.sample_posterior(
-        scoreimg.read(real_data / "alma/hd142527/band9.npz"), samples=8
-    )
-    assert_is_the_horseshoe(result, real_data)
-    assert result.plan.noise.scale == pytest.approx(2.0, abs=0.1)

@@ -112,7 +112,11 @@ def test_rehearsal_starts_from_a_prior_and_teaches_it_to_use_the_guide(unbroken,
     before, after = load_prior(unbroken), load_prior(path)
     assert after.guided and after.card["start"] == before.card
     assert (after.denoise(x, 0.3) - before.denoise(x, 0.3)).abs().mean() < 0.01
-    assert after.network.fine.guide_head.weight.any()
+    network = after.network
+    assert all(
+        x.weight.any()
+        for x in (network.fine.guide_head, network.fine_filler.head, network.doubt.head)
+    )
     with pytest.raises(scoreimg.ScoreimgError, match="another network"):
         scoreimg.train_prior("disks", tmp_path / "wide.safetensors", **options | {"width": 24})
 

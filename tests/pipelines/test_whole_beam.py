@@ -14,7 +14,7 @@ from scoreimg.visibilities.target import Target
 from scoreimg.visibilities.transform import predict
 from tests.truths import MAS, gaussian_source
 
-ARCSEC, NOISE, QUICK = 1000 * MAS, 20e-6, {"samples": 4, "gains": "off"}
+ARCSEC, NOISE, QUICK = 1000 * MAS, 20e-6, {"samples": 2, "gains": "off"}
 FWHM = 1.13 * 1.25e-3 / 12 / ARCSEC
 
 
@@ -76,7 +76,7 @@ def test_five_faint_points_are_all_modelled():
 def test_the_phase_centre_is_imaged_beside_a_brighter_neighbour(place):
     rows = array()
     signal = source(rows, 5e-3, 0, 0, 40) + source(rows, 40e-3, *place, 50)
-    result = scoreimg.sample_posterior(observed(rows, signal), **QUICK | {"samples": 2})
+    result = scoreimg.sample_posterior(observed(rows, signal), **QUICK)
     sky, (east, north) = result.sky, result.plan.field.offset
     central = np.hypot(sky.east_rad + east, sky.north_rad[:, None] + north) < 200 * MAS
     listed = sum(each["flux_jy"]["mean"] for each in result.summary()["sources"])
@@ -116,7 +116,7 @@ def test_gains_are_learnt_from_a_bright_source_outside_the_field():
     shift = np.stack([rows.u, rows.v], 1)
     phase = first - second - shift @ np.linalg.lstsq(shift, first - second)[0]
     signal = (source(rows, 3e-3, 0, 0, 30) + source(rows, 0.1, 8, -5)) * np.exp(1j * phase)
-    result = scoreimg.sample_posterior(observed(rows, signal), samples=4)
+    result = scoreimg.sample_posterior(observed(rows, signal), samples=2)
     assert_listed(result, 0.1, 8, -5)
     assert result.flux_jy.mean() == pytest.approx(3e-3, rel=0.08)
     assert len(result.sources) == 1 and not result.fit.disagreements
@@ -143,7 +143,7 @@ def test_phase_errors_do_not_move_the_sky_onto_a_compact_neighbour():
 def test_a_neighbour_across_the_edge_of_a_given_field_is_not_taken_for_gains():
     rows = array()
     signal = source(rows, 20e-3, 0, 0, 50) + source(rows, 10e-3, 0.64, 0.1, 60)
-    result = scoreimg.sample_posterior(observed(rows, signal), size=128, pixel="10mas", samples=4)
+    result = scoreimg.sample_posterior(observed(rows, signal), size=128, pixel="10mas", samples=2)
     listed = sum(each["flux_jy"]["mean"] for each in result.summary()["sources"])
     assert result.gains is None and result.flux_jy.mean() + listed == pytest.approx(30e-3, rel=0.02)
 

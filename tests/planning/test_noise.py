@@ -52,11 +52,16 @@ def test_each_antenna_gets_its_own_noise():
     assert np.quantile(np.abs(np.sqrt(mended.weight / vis.weight) - 1), 0.95) < 0.08
 
 
+@pytest.fixture(scope="module", params=["single", "averaged"])
+def clean(request):
+    vis = spectra([1])[0] if request.param == "averaged" else blob_observation(count=20_000)
+    return vis, scoreimg.inspect(vis)
+
+
 @pytest.mark.parametrize("sigmas", [12, 100, 1e5])
-@pytest.mark.parametrize("averaged", [False, True])
-def test_outliers_are_counted_and_cost_nothing(sigmas, averaged):
-    vis = spectra([1])[0] if averaged else blob_observation(count=20_000)
-    expected, rng = scoreimg.inspect(vis), np.random.default_rng(2)
+def test_outliers_are_counted_and_cost_nothing(sigmas, clean):
+    vis, expected = replace(clean[0], vis=clean[0].vis.copy()), clean[1]
+    rng = np.random.default_rng(2)
     rows = rng.choice(len(vis), 40, replace=False)
     vis.vis[rows] += sigmas * np.exp(2j * np.pi * rng.random(40)) / np.sqrt(vis.weight[rows])
     plan = scoreimg.inspect(vis)

@@ -9,6 +9,7 @@ from scoreimg import ScoreimgError, Sky
 from scoreimg.posterior.draw import draw
 from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.quadratic import Quadratic
+from scoreimg.posterior.ridge import ridge_estimate
 from scoreimg.posterior.sampler import DiffusionSampler
 from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
@@ -85,6 +86,22 @@ def test_the_default_samplers_spread_is_its_distance_from_known_skies():
         spread += errors.var(0, ddof=1).sum() * (1 + 1 / count)
     # Other draws of six skies scatter by 3%.
     assert np.sqrt(missed / spread) == pytest.approx(1, abs=0.12)
+
+
+def test_flux_that_hides_in_a_wide_central_hole_has_a_wide_error():
+    """The baselines start at 3 cycles across the field, so they miss most of each source's flux."""
+    sky, rng, misses = Sky(48, 10 * MAS), np.random.default_rng(0), []
+    u, v = annulus(rng, 1500, 3 / sky.field_rad, 20 / sky.field_rad)
+    matrix, prior = fourier_matrix(48, sky.pixel_rad, u, v), load_prior("general")
+    radius = np.hypot(*np.indices((48, 48)) - 24.0)
+    for seed, ring in enumerate((8, 12, 16)):
+        truth = np.exp(-((radius / 13) ** 2)) + 0.5 * np.exp(-(((radius - ring) / 1.5) ** 2))
+        quadratic = Quadratic.of([with_noise(rng, u, v, matrix @ truth.ravel(), 0.1)], sky)
+        peak = ridge_estimate(quadratic).peak
+        sampler = DiffusionSampler(quadratic, peak, prior, CPU)
+        flux = peak * draw(sampler, range(8), 48, seed, CPU).sum((1, 2)).numpy()
+        misses.append((flux.mean() - truth.sum()) / flux.std(ddof=1))
+    assert np.abs(misses).max() < 4.5
 
 
 def test_every_sample_fits_deep_data_that_resolve_far_less_than_a_pixel():
