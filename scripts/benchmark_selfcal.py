@@ -29,7 +29,7 @@ if __name__ == "__main__":
     for degrees, amplitude in ((0, 0), *ERRORS):
         errors = []
         for seed in seeds:
-            trial = Trial.of(seed).with_antenna_errors(seed, degrees, amplitude)
+            trial = Trial.of(seed, 64).with_antenna_errors(seed, degrees, amplitude)
             start = time.perf_counter()
             vis = clean.self_calibrated(trial.vis, trial.sky) if degrees else trial.vis
             images = list(clean.clean_images("tclean", vis, trial.sky, (-0.5, 0.5)))

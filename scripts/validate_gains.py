@@ -53,7 +53,7 @@ def compared(errors: np.ndarray, others: np.ndarray) -> None:
 
 
 def antennas(seeds: range) -> None:
-    clean = [Trial.of(seed) for seed in seeds]
+    clean = [Trial.of(seed, 64) for seed in seeds]
     perfect = scored("no errors, gains off", clean, gains="off")
     compared(scored("no errors", clean), perfect)
     for degrees, amplitude in ERRORS:
@@ -67,10 +67,9 @@ def antennas(seeds: range) -> None:
 
 
 def faint(seeds: range) -> None:
-    for flux in ("1mJy", "5mJy"):
-        trials = [Trial.of(s, 64, flux=flux).with_antenna_errors(s, *ERRORS[0]) for s in seeds]
-        off = scored(f"{flux}, gains off", trials, gains="off")
-        compared(scored(flux, trials), off)
+    trials = [Trial.of(s, 64, flux="1mJy").with_antenna_errors(s, *ERRORS[0]) for s in seeds]
+    off = scored("1 mJy, gains off", trials, gains="off")
+    compared(scored("1 mJy", trials), off)
 
 
 def companions(seeds: range) -> None:

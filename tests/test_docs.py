@@ -40,6 +40,7 @@ with scoreimg.workers.joined() as worker:
 
 
 @needs_two_devices
+@pytest.mark.slow
 def test_the_torchrun_example_runs_and_training_can_follow_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("job.py").write_text(examples("docs/python.md")[-1] + AFTERWARDS)
@@ -48,6 +49,7 @@ def test_the_torchrun_example_runs_and_training_can_follow_it(tmp_path, monkeypa
     assert fits.getdata("shared/samples.fits").shape == (4, 64, 64)
 
 
+@pytest.mark.slow
 def test_the_vlbi_example_runs(real_data, tmp_path, monkeypatch):
     for band in ("lo", "hi"):
         shutil.copy(

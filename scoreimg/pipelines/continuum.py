@@ -40,6 +40,7 @@ from scoreimg.workers import this_worker
 log = logging.getLogger(__name__)
 
 _COPIED_AT_ONCE, _KEPT_AT_ONCE = 32, 8
+_LEAST_THERMAL = 0.9  # of the scatter
 _BYTES_A_HELD_ROW, _BYTES_A_THREAD_AND_PIXEL = 300, 1000
 _ALWAYS_HASHED = (
     *("method", "steps", "seed", "pixel", "size", "noise_scale", "flux_scale", "spectral_index"),
@@ -83,7 +84,10 @@ def sampled(
             _take_over(Path(extend, "samples.fits"), drawn, sky)
     if len(drawn):
         log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
-    sampler = make_sampler(problem.rows(), sky, quadratic, flux_jy, prior, settings, device)
+    # Errors that no model has lie on empty sky too, and short steps there would not fit them.
+    unmodelled = plan.noise.thermal < _LEAST_THERMAL
+    own = prior.with_routine(empty=1) if unmodelled else prior
+    sampler = make_sampler(problem.rows(), sky, quadratic, flux_jy, own, settings, device)
 
     def sample(indices: range, advance: Advance) -> np.ndarray:
         apparent = flux_jy * draw(sampler, indices, sky.size, settings.seed, device, advance)

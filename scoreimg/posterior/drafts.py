@@ -22,8 +22,7 @@ def drafts(
     worker, size = this_worker(), quadratic.size
     # The field and the kinds of gain hang on these, so a repeated run must draw the same.
     # They start low, so that no haze in the central hole misleads the plan.
-    card = {"routine": prior.routine._replace(top=0)._asdict()}
-    prior, spacing = replace(prior, card=card, exact=True), 1.0 if fine else _SPACING
+    prior, spacing = replace(prior.with_routine(top=0), exact=True), 1.0 if fine else _SPACING
     sampler = DiffusionSampler(quadratic, peak_jy, prior, worker.device, spacing=spacing)
 
     def drafted(half: range, pulse: Pulse) -> torch.Tensor:

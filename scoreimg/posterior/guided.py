@@ -33,8 +33,9 @@ class GuidedDenoiser:
         self.cg_steps = max(2, round(math.log10(systems.largest)) - 4)
         self.cg_steps += max(0, round(2 * math.log10(systems.size**2 / systems.count)))
         self.cg_rtol = CG_RTOL ** (self.cg_steps / 2)
-        # A handful of data cannot say where the sky is empty.
-        self.empty = prior.routine.empty if systems.count > systems.size else 1.0
+        # A handful of data cannot say where the sky is empty, and have no central hole.
+        few = systems.count <= systems.size
+        self.empty, self.doubt = (1.0, None) if few else (prior.routine.empty, prior.doubt)
         self.widest = prolates(systems.size, 3)[:4].to(systems.images)
         self.hole = Hole(systems.modes)
         self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
@@ -57,7 +58,7 @@ class GuidedDenoiser:
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
         m = m.clamp(z - _MOST_NOISE * sigma, z + _MOST_NOISE * sigma)
-        if doubt := self.prior.doubt:
+        if doubt := self.doubt:
             m = m + self.systems.modes.image(doubt(*self.hole.moves(tilt.system, x, m, sigma)))
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, Protocol
+from typing import Any, Protocol, Self
 
 import numpy as np
 import torch
@@ -91,6 +91,9 @@ class LearnedPrior:
     @property
     def routine(self) -> Routine:
         return Routine(**self.card.get("routine", {}))
+
+    def with_routine(self, **changes: float) -> Self:
+        return replace(self, card=self.card | {"routine": self.routine._asdict() | changes})
 
     @property
     def doubt(self) -> Callable[[Tensor, Tensor], Tensor] | None:

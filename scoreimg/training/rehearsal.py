@@ -66,7 +66,9 @@ class Rehearsal:
             x, above = lowered(x, clean, above, sigma, noise), sigma
             estimate, octaves = denoise(x, sigma)[:, None], pupil.octaves
             # The data's correction is nearly a projection, so the gradient may pass it by.
-            own = octaves[-1] + systems.modes.image(pupil.doubted)[:, None]
+            own = octaves[-1]
+            if pupil.doubted is not None:
+                own = own + systems.modes.image(pupil.doubted)[:, None]
             estimate = own + (estimate - own).detach()
             widest = F.avg_pool2d(estimate, systems.size // octaves[0].shape[-1])
             # Low levels have the largest errors over σ, but they decide the least of the image.
@@ -84,7 +86,7 @@ class _Pupil:
     routine = REHEARSED
     bytes_a_pixel = 0
     octaves: list[Tensor] = field(default_factory=list)
-    doubted: Tensor = field(init=False)
+    doubted: Tensor | None = None
 
     def doubt(self, facts: Tensor, moves: Tensor) -> Tensor:
         assert self.network.doubt

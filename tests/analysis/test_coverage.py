@@ -77,6 +77,7 @@ def test_the_pipeline_fits_its_trials_and_saves_them(truths, tmp_path):
     assert summary["apertures"]["within_one_sigma"] == pytest.approx(0.68, abs=0.2)
 
 
+@pytest.mark.slow
 def test_injected_errors_spoil_the_trials_unless_gains_are_modelled():
     options = {"trials": 10, "samples": 2, "size": 32, "hours": 0.1, "steps": 14, "phase_error": 30}
     options["peak"] = "2mJy"

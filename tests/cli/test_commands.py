@@ -20,6 +20,7 @@ def test_demo_recovers_its_disk(tmp_path):
     assert (tmp_path / "demo.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.slow
 def test_demo_is_a_function_too(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     result = scoreimg.demo(samples=2)

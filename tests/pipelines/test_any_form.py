@@ -60,13 +60,19 @@ def test_a_table_gives_the_posterior_of_the_measurement_set(write, reference, tm
     assert_same(result, reference[1])
 
 
+@pytest.mark.slow
 def test_real_uvfits_gives_the_posterior_of_its_npz(real_data):
     """With one noise level: only the UVFITS file has windows, whose own levels differ by 2%.
 
-    Nor can the npz have gains.
+    Nor can the npz have gains, or a spectral index.
     """
-    folder, settings = real_data / "alma/hd142527", {"size": 64, "samples": 4, "noise_scale": 2}
+    folder, settings = real_data / "alma/hd142527", {"size": 64, "samples": 8, "noise_scale": 2}
     bare = scoreimg.sample_posterior(
-        folder / "band9.npz", dish="12m", frequency="697GHz", **settings
+        folder / "band9.npz", dish="12m", frequency="697.135GHz", **settings
     )
-    assert_same(scoreimg.sample_posterior(folder / "band9.uvfits", gains="off", **settings), bare)
+    assert_same(
+        scoreimg.sample_posterior(
+            folder / "band9.uvfits", gains="off", spectral_index=0, **settings
+        ),
+        bare,
+    )

@@ -157,6 +157,7 @@ def test_one_antenna_with_a_wrong_gain_is_named_when_gains_are_off():
     assert "most for A09" in scoreimg.sample_posterior(vis, gains="off", **GRID).fit.verdict
 
 
+@pytest.mark.slow
 def test_hd142527_loses_its_false_arms(real_data):
     result = scoreimg.sample_posterior(real_data / "alma/hd142527/band9.uvfits", samples=12)
     assert_is_the_horseshoe(result, real_data)

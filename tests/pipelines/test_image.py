@@ -88,7 +88,7 @@ def test_a_point_source_of_any_depth_is_fitted_to_the_noise(depth):
 
 
 def test_three_visibilities_are_fitted_and_leave_the_flux_open():
-    result = scoreimg.sample_posterior(blob_observation(flux=5)[:3], samples=4, size=64)
+    result = scoreimg.sample_posterior(blob_observation(flux=5)[:3], samples=8, size=64)
     assert result.fit.chi2 < 4
     assert result.flux_jy.std() > 0.03 * 5
 
@@ -103,6 +103,7 @@ def test_a_placeholder_in_one_row_is_refused_by_name(column, named):
         scoreimg.inspect(vis)
 
 
+@pytest.mark.slow
 def test_hd142527_is_the_horseshoe_that_clean_finds_and_predicts_held_out_visibilities(real_data):
     """Each fifth in turn: the χ² of any one of them scatters by 0.03."""
     vis = scoreimg.read(real_data / "alma/hd142527/band9.npz")

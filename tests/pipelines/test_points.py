@@ -89,6 +89,7 @@ def core_on_a_disk():
     return scoreimg.sample_posterior(vis, samples=12), np.exp(log.real.mean())
 
 
+@pytest.mark.slow
 def test_a_bright_core_is_calibrated_on(core_on_a_disk):
     result, scale = core_on_a_disk
     (found,) = (each for each in result.sources if each.source.point)
@@ -96,6 +97,7 @@ def test_a_bright_core_is_calibrated_on(core_on_a_disk):
     assert found.flux_jy["mean"] == pytest.approx(scale, abs=4 * found.error_jy)
 
 
+@pytest.mark.slow
 def test_a_faint_disk_under_a_bright_core_keeps_its_flux(core_on_a_disk):
     result, scale = core_on_a_disk
     assert result.flux_jy.mean() == pytest.approx(1.005 * scale, abs=4.5 * result.flux_jy.std())

@@ -71,11 +71,13 @@ def test_given_angles_are_used(imaged, inclination, angle):
 
 
 def test_given_angles_hold_while_the_centre_is_fitted():
-    """The arc would pull free ellipses off the ring's centre."""
+    """Free ellipses follow the inclined ring, and circles the round one, 2 pixels East of it."""
     sky, (y, x) = Sky(64, MAS), np.indices((64, 64)) - 32.0
-    image = np.exp(-0.5 * (np.hypot(x + 3, y) - 15) ** 2 / 4) * (np.abs(y) < 11) * (x > -3)
+    inclined = 1.5 * np.exp(-((np.hypot(x, 2 * y) - 26) ** 2) / 4)
+    image = inclined + np.exp(-((np.hypot(x + 2, y) - 7) ** 2) / 4)
+    assert fit_geometry(image, sky, {}).east_rad / MAS == pytest.approx(0, abs=0.3)
     found = fit_geometry(image, sky, {"inclination_deg": 0, "position_angle_deg": 0})
-    assert found[:2] == (0, 0) and found.east_rad / MAS == pytest.approx(3, abs=1.5)
+    assert found[:2] == (0, 0) and found.east_rad / MAS == pytest.approx(2, abs=0.5)
 
 
 def test_lensed_arcs_get_no_geometry(imaged, tmp_path):
@@ -109,6 +111,7 @@ def test_a_gaussian_beam_is_fitted_exactly():
     assert (beam.major, beam.minor, beam.angle_deg) == pytest.approx((9, 5, 25))
 
 
+@pytest.mark.slow
 def test_doar33_has_its_known_flux_and_orientation(real_data, tmp_path):
     result = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=16)
     result.save(tmp_path)

@@ -137,6 +137,7 @@ def test_mixed_precision_follows_the_exact_gradient(tmp_path, monkeypatch):
     assert 0 < (gradients[0] - gradients[1]).norm() < 0.05 * gradients[0].norm()
 
 
+@pytest.mark.slow
 def test_a_probes_file_trains_a_prior_that_images_hd142527(real_data, tmp_path):
     galaxies = [5 * random_disk(np.random.default_rng(seed), 64) + 1e-3 for seed in range(60)]
     with h5py.File(tmp_path / "probes.h5", "w") as file:

@@ -72,7 +72,9 @@ def test_five_faint_points_are_all_modelled():
         assert 1 < error * gain / NOISE < 1.6  # Its width is free too.
 
 
-@pytest.mark.parametrize("place", [(0.7, 0.4), (3, 1.6), (-9, 4)])
+@pytest.mark.parametrize(
+    "place", [(0.7, 0.4), pytest.param((3, 1.6), marks=pytest.mark.slow), (-9, 4)]
+)
 def test_the_phase_centre_is_imaged_beside_a_brighter_neighbour(place):
     rows = array()
     signal = source(rows, 5e-3, 0, 0, 40) + source(rows, 40e-3, *place, 50)
@@ -131,6 +133,7 @@ def test_a_bright_neighbours_structure_is_not_taken_for_gains():
     assert found.flux_jy / plan.beam.gain(*found.centroid) == pytest.approx(60e-3, rel=0.02)
 
 
+@pytest.mark.slow
 def test_phase_errors_do_not_move_the_sky_onto_a_compact_neighbour():
     rows = array(1400)
     first, second = np.random.default_rng(3).normal(0, 0.4, 30)[rows.stations[1]]
@@ -196,6 +199,7 @@ def test_east_and_north_set_the_centre_and_the_rest_is_listed():
     assert_listed(result, 20e-3, 0, 0)
 
 
+@pytest.mark.slow
 def test_a_flux_is_named_for_its_scales_unless_a_single_dish_gives_the_rest():
     rows = array(1000, innermost=0.12)
     data = observed(rows, source(rows, 0.1, 0, 0, 250) + source(rows, 0.2, 0, 0, 3400))
@@ -215,6 +219,7 @@ def test_a_total_flux_needs_units_and_an_error(given):
         scoreimg.inspect(array(), total_flux=given)
 
 
+@pytest.mark.slow
 def test_a_field_grows_until_it_holds_a_crowd_that_clean_cannot_see():
     rows, rng = array(250, 0.1, count=12), np.random.default_rng(2)
     places = np.vstack([[0, 0], rng.uniform(-9, 9, (25, 2))])
@@ -223,6 +228,7 @@ def test_a_field_grows_until_it_holds_a_crowd_that_clean_cannot_see():
     assert all(plan.field.holds(place * ARCSEC) for place in places)
 
 
+@pytest.mark.slow
 def test_one_pointing_of_the_antennae_is_held_and_its_executions_stay_aligned(real_data, tmp_path):
     with tarfile.open(real_data / "alma/antennae/north.ms.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")

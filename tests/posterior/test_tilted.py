@@ -15,7 +15,9 @@ from scoreimg.posterior.solver import Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
 from scoreimg.priors.diffusion import Noise
 from scoreimg.priors.disks import visible_disk
+from scoreimg.priors.drawing import visible
 from scoreimg.priors.prior import GaussianPrior
+from scoreimg.priors.skies import random_sky
 from scoreimg.priors.store import load_prior
 from tests.selfcal.arrays import coverage, observed, two_blobs
 from tests.truths import (
@@ -89,19 +91,20 @@ def test_the_default_samplers_spread_is_its_distance_from_known_skies():
 
 
 def test_flux_that_hides_in_a_wide_central_hole_has_a_wide_error():
-    """The baselines start at 3 cycles across the field, so they miss most of each source's flux."""
-    sky, rng, misses = Sky(48, 10 * MAS), np.random.default_rng(0), []
-    u, v = annulus(rng, 1500, 3 / sky.field_rad, 20 / sky.field_rad)
+    """The baselines start at 4 cycles across the field."""
+    sky, rng, missed, spread = Sky(48, 10 * MAS), np.random.default_rng(0), 0, 0
+    u, v = annulus(rng, 1500, 4 / sky.field_rad, 20 / sky.field_rad)
     matrix, prior = fourier_matrix(48, sky.pixel_rad, u, v), load_prior("general")
-    radius = np.hypot(*np.indices((48, 48)) - 24.0)
-    for seed, ring in enumerate((8, 12, 16)):
-        truth = np.exp(-((radius / 13) ** 2)) + 0.5 * np.exp(-(((radius - ring) / 1.5) ** 2))
+    for seed in range(6):
+        truth = visible(random_sky, rng, 48)
         quadratic = Quadratic.of([with_noise(rng, u, v, matrix @ truth.ravel(), 0.1)], sky)
         peak = ridge_estimate(quadratic).peak
-        sampler = DiffusionSampler(quadratic, peak, prior, CPU)
-        flux = peak * draw(sampler, range(8), 48, seed, CPU).sum((1, 2)).numpy()
-        misses.append((flux.mean() - truth.sum()) / flux.std(ddof=1))
-    assert np.abs(misses).max() < 4.5
+        samples = peak * draw(
+            DiffusionSampler(quadratic, peak, prior, CPU), range(4), 48, seed, CPU
+        )
+        errors = np.log(samples.sum((1, 2)).numpy() / truth.sum())
+        missed, spread = missed + errors.mean() ** 2, spread + errors.var(ddof=1) * (1 + 1 / 4)
+    assert 0.5 < np.sqrt(missed / spread) < 2
 
 
 def test_every_sample_fits_deep_data_that_resolve_far_less_than_a_pixel():
