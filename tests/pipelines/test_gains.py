@@ -100,6 +100,7 @@ def test_the_saved_gains_are_the_injected_ones_and_the_residuals_are_noise(spoil
     assert "Antenna gains" in (tmp_path / "report.html").read_text()
 
 
+@pytest.mark.slow
 def test_a_repeated_run_gives_the_same_samples(spoilt):
     again, first = scoreimg.sample_posterior(spoilt[0], **GRID).samples, spoilt[2].samples
     assert (again - first).std() < 0.1 * (first[0] - first[1]).std()

@@ -103,6 +103,7 @@ def test_a_bright_source_beyond_the_beam_leaves_the_noise_as_it_is():
     assert "as dimmed by the primary beam" in " ".join(result.notes)
 
 
+@pytest.mark.slow
 def test_a_ring_beside_the_field_is_modelled_by_its_shape():
     rows, angles = array(), np.arange(24) * np.pi / 12
     ring = sum(source(rows, 1e-3, 8 + 0.12 * np.sin(x), 0.12 * np.cos(x), 20) for x in angles)
@@ -124,6 +125,7 @@ def test_gains_are_learnt_from_a_bright_source_outside_the_field():
     assert len(result.sources) == 1 and not result.fit.disagreements
 
 
+@pytest.mark.slow
 def test_a_bright_neighbours_structure_is_not_taken_for_gains():
     rows = array()
     double = source(rows, 50e-3, -8, 4) + source(rows, 10e-3, -8.06, 4.03, 30)
