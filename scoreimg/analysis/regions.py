@@ -1,5 +1,6 @@
 """CASA's and DS9's region files, as apertures on an image."""
 
+import re
 import warnings
 from pathlib import Path
 
@@ -18,8 +19,7 @@ def read_apertures(path: Path, wcs: WCS, size: int, beam: Beam) -> list[Aperture
     """What the file excludes is taken out of all its other regions."""
     # The parser only warns of a line that it skips.
     with reading(path, "CASA or DS9 regions"), warnings.catch_warnings(action="error"):
-        text = path.read_text(encoding="utf-8-sig")
-        found = Regions.parse(text, format="crtf" if "[[" in text.replace(" ", "") else "ds9")
+        found = _parsed(path.read_text(encoding="utf-8-sig"), wcs)
         found = [x.to_pixel(wcs) if isinstance(x, SkyRegion) else x for x in found]
         found = [x for x in found if x.meta.get("type") != "ann" and _has_a_flux(x)]
         kept = np.ones((size, size))
@@ -29,6 +29,17 @@ def read_apertures(path: Path, wcs: WCS, size: int, beam: Beam) -> list[Aperture
         if not (apertures := [_aperture(x, number, kept, beam) for number, x in included]):
             raise ScoreimgError("holds no region to measure")
         return apertures
+
+
+def _parsed(text: str, wcs: WCS) -> Regions:
+    """With the defaults of CASA and DS9, which the parser lacks: the image's frame, and pixels."""
+    if "[[" not in text.replace(" ", ""):
+        return Regions.parse("image\n" + re.sub(r"(?im)^physical\b", "image", text), format="ds9")
+    frame = "ICRS" if wcs.wcs.radesys == "ICRS" else "J2000"
+    if not re.search("global.*coord", text):
+        lines = text.splitlines()
+        text = "\n".join(f"global coord={'image' if 'pix,' in x else frame}\n{x}" for x in lines)
+    return Regions.parse(text, format="crtf")
 
 
 def _has_a_flux(region: PixelRegion) -> bool:

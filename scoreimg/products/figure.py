@@ -10,7 +10,6 @@ from matplotlib.axes import Axes
 from matplotlib.colors import AsinhNorm
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
-from matplotlib.ticker import MaxNLocator
 
 from scoreimg.analysis.flux import kelvin_a_jansky
 from scoreimg.analysis.resolution import Beam, effective_resolution
@@ -53,6 +52,8 @@ def journal_figure(view: View, unit: str = "jansky") -> Picture:
     name, scale = brightness_unit(sky, float(np.abs(samples[0]).max()))
     if unit == "kelvin" and view.frequency_hz:
         name, scale = "K", kelvin_a_jansky(view.frequency_hz) / sky.pixel_rad**2
+        if scale * samples[0].max() > 1e7:
+            name, scale = "10⁹ K", scale / 1e9
     elif unit != "jansky":
         raise ScoreimgError("the unit must be jansky or, for data with a frequency, kelvin")
     mean = samples.mean(0, dtype=float)
@@ -72,7 +73,8 @@ def journal_figure(view: View, unit: str = "jansky") -> Picture:
             extent=(left, right, bottom, top),
         )
         bar = figure.add_axes((start, 0.855, 0.395, 0.025))
-        figure.colorbar(drawn, bar, location="top", ticks=MaxNLocator(4), format="%g")
+        ticks = [float(f"{x:.1g}") for x in drawn.norm.inverse(np.array([0.3, 0.6, 0.87]))]
+        figure.colorbar(drawn, bar, location="top", ticks=[0, *ticks], format="%g")
         bar.set_xlabel(f"{title} ({name}{view.suffix})")
         bar.minorticks_off()
     axes, some = figure.axes[0], np.asarray(samples[:_MOST_BLURRED], float)

@@ -51,7 +51,8 @@ def test_flux_place_and_sizes_are_those_of_the_gaussian(imaged, tmp_path):
     radii = [disk[f"r{share}_arcsec"]["mean"] for share in (68, 90)]
     assert radii == pytest.approx(0.06 * np.sqrt(-2 * np.log([0.32, 0.1])), rel=0.03)
     assert disk["upper_limit_jy"] is None
-    assert measured(imaged[2], tmp_path, CASA) == [disk]
+    for text in (CASA, CASA.replace("coord=ICRS, ", "")):
+        assert measured(imaged[2], tmp_path, text) == [disk]
 
 
 def test_the_data_give_a_faint_point_its_flux_and_a_limit_holds_it(imaged, tmp_path):
@@ -61,7 +62,7 @@ def test_the_data_give_a_faint_point_its_flux_and_a_limit_holds_it(imaged, tmp_p
 
 
 def test_the_noise_of_an_empty_region_is_that_of_dense_least_squares(imaged, tmp_path):
-    empty, vis = measured(imaged[2], tmp_path, "image\nbox(50,12,5,3,0)")[0], imaged[1]
+    empty, vis = measured(imaged[2], tmp_path, "box(50,12,5,3,0)")[0], imaged[1]
     shape = np.zeros((64, 64))
     shape[10:13, 47:52] = 1 / 15
     seen = fourier_matrix(64, 20 * MAS, vis.u, vis.v) @ shape.ravel()
@@ -72,7 +73,7 @@ def test_the_noise_of_an_empty_region_is_that_of_dense_least_squares(imaged, tmp
 
 
 def test_an_excluded_region_is_taken_out(imaged, tmp_path):
-    ring = measured(imaged[2], tmp_path, "image\ncircle(28,33,15)\n-circle(28,33,3)")
+    ring = measured(imaged[2], tmp_path, "physical\ncircle(28,33,15)\n-circle(28,33,3)")
     assert [x["flux_jy"]["mean"] for x in ring] == pytest.approx([0.05 * np.exp(-0.5)], rel=0.04)
 
 
