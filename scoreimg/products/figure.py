@@ -67,13 +67,13 @@ def journal_figure(view: View, unit: str = "jansky") -> Picture:
         drawn = axes.imshow(
             scale * image,
             colours,
-            AsinhNorm((high - low) / 8, low, high),
+            norm := AsinhNorm((high - low) / 8, low, high),
             interpolation="none",
             origin="lower",
             extent=(left, right, bottom, top),
         )
         bar = figure.add_axes((start, 0.855, 0.395, 0.025))
-        ticks = [float(f"{x:.1g}") for x in drawn.norm.inverse(np.array([0.3, 0.6, 0.87]))]
+        ticks = [float(f"{x:.1g}") for x in norm.inverse(np.array([0.3, 0.6, 0.87]))]
         figure.colorbar(drawn, bar, location="top", ticks=[0, *ticks], format="%g")
         bar.set_xlabel(f"{title} ({name}{view.suffix})")
         bar.minorticks_off()
