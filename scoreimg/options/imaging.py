@@ -80,7 +80,7 @@ class SamplingOptions(Options):
         "tilted", description="tilted, or paper: Dia et al.'s sampler, slow and biased."
     )
     steps: int | None = Field(
-        None, ge=4, le=10**6, description="Noise levels. Default: about 40, or 4,000 for paper."
+        None, ge=4, le=10**6, description="Noise levels. Default: 40 to 50, or 4,000 for paper."
     )
     seed: Seed = 0
 
