@@ -142,7 +142,7 @@ class ProductOptions(Options):
         False, description="Also write model and residual visibilities."
     )
     save_calibrated: bool = Field(
-        False, description="Also write calibrated.ms: the self-calibrated data, with the model."
+        False, description="Also write data_and_model.ms, with the self-calibrated data."
     )
 
 

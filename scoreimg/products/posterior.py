@@ -51,7 +51,7 @@ class Posterior(Result):
         "model_vis.npz",
         "residual_vis.npz",
     )
-    DERIVED = ("profile", "measure", "lower_band", "calibrated.ms")
+    DERIVED = ("profile", "measure", "lower_band", "data_and_model.ms")
 
     drawn: Journal
     gains: GainSamples | None
@@ -199,7 +199,9 @@ class Posterior(Result):
             self._write_visibilities(scratch)
         if self.run["settings"]["save_calibrated"]:
             chunks = map(self._calibrated, self.plan.observation.chunks())
-            write_measurement_set(scratch / "calibrated.ms", chunks, self.plan.observation.preview)
+            write_measurement_set(
+                scratch / "data_and_model.ms", chunks, self.plan.observation.preview
+            )
         if self.gains and len(table := antenna_table(self.gains)):
             table.write(scratch / "gains.csv")
         name = self.plan.field.centre.name

@@ -126,7 +126,7 @@ class Result(ABC):
                     raise ScoreimgError(
                         f"{folder} holds a result of {command}; choose another --out"
                     )
-        check_inputs(folder, cls.FILES, inputs)
+        check_inputs(folder, (*cls.FILES, *cls.DERIVED), inputs)
         check_writable(folder, cls.FILES, overwrite)
 
     def save(self, folder: str | Path, overwrite: bool = False) -> None:

@@ -72,16 +72,21 @@ def test_casacore_places_the_restored_image_as_astropy_does(imaged):
 def test_the_calibrated_set_holds_the_baselines_and_a_model_that_leaves_their_noise(imaged):
     from casacore.tables import table
 
-    given, written = (scoreimg.read(imaged[1] / name) for name in ("a.ms", "calibrated.ms"))
+    given, written = (scoreimg.read(imaged[1] / name) for name in ("a.ms", "data_and_model.ms"))
     for column in ("u", "v", "w", "frequency_hz"):
         ours, theirs = (getattr(x, column)[np.argsort(x.u)] for x in (written, given))
         np.testing.assert_allclose(ours, theirs, rtol=1e-6)
     assert (written.target, written.dish_m) == (given.target, 12)
-    with table(str(imaged[1] / "calibrated.ms"), ack=False) as rows:
+    with table(str(imaged[1] / "data_and_model.ms"), ack=False) as rows:
         left = rows.getcol("DATA") - rows.getcol("MODEL_DATA")
         assert np.mean(rows.getcol("WEIGHT_SPECTRUM") * abs(left) ** 2) == pytest.approx(
             1, abs=0.05
         )
+
+
+def test_the_calibrated_set_is_not_moved_by_a_run_that_reads_it(imaged):
+    with pytest.raises(scoreimg.ScoreimgError, match="is an input"):
+        imaged[0].check(imaged[1], True, [imaged[1] / "data_and_model.ms"])
 
 
 def test_residual_visibilities_are_noise(imaged):

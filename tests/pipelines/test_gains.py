@@ -58,7 +58,7 @@ def spoilt():
 
 def test_the_calibrated_set_holds_the_sky_without_the_errors(spoilt, tmp_path):
     spoilt[2].save(tmp_path)
-    rows = scoreimg.read(tmp_path / "calibrated.ms")
+    rows = scoreimg.read(tmp_path / "data_and_model.ms")
     assert len(rows) == len(spoilt[0])
     assert np.mean(rows.weight * np.abs(rows.vis - two_blobs(rows)) ** 2) / 2 < 1.1
 
