@@ -19,8 +19,8 @@ import torch.distributed as dist
 from torch import Tensor
 from tqdm import tqdm
 
-from scoreimg.errors import OtherRun, ScoreimgError
-from scoreimg.runtime.hardware import best_device
+from scoreimg.errors import OtherRun
+from scoreimg.runtime.hardware import best_device, processes_a_gpu
 
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
@@ -152,16 +152,12 @@ def alone() -> Iterator[bool]:
 
 def _connect() -> None:
     """Once in a process's life: a second group would find the first one's addresses."""
-    if on_gpus := torch.cuda.is_available():
-        processes, gpus = int(os.environ["LOCAL_WORLD_SIZE"]), torch.cuda.device_count()
-        if processes > gpus:
-            raise ScoreimgError(
-                f"{processes} processes need a GPU each, but this node has {gpus}; pass "
-                f"--nproc-per-node {gpus} to torchrun, or set CUDA_VISIBLE_DEVICES= to use the CPU"
-            )
-        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
+    backend = "gloo"
+    if gpus := torch.cuda.device_count():
+        torch.cuda.set_device(int(os.environ["LOCAL_RANK"]) % gpus)
+        backend = "nccl" if processes_a_gpu() == 1 else backend
     # One batch of the paper's method can outlast the default patience.
-    dist.init_process_group("nccl" if on_gpus else "gloo", timeout=timedelta(days=7))
+    dist.init_process_group(backend, timeout=timedelta(days=7))
     atexit.register(dist.destroy_process_group)
 
 

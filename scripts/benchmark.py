@@ -26,16 +26,6 @@ from scoreimg.sky import MAS, Sky
 HD142527 = skies.data_folder().resolve() / "alma/hd142527/band9.npz"
 
 
-def simulated(scratch: Path, size: int, **faults: float) -> tuple[Path, dict[str, object]]:
-    """A disk at DSHARP's depth, and the options that give its grid."""
-    observed = scoreimg.simulate(
-        size=size, longest_baseline="13km", noise="13uJy", flux="0.3Jy", **faults
-    )
-    observed.save(scratch / str(size), overwrite=True)
-    grid = {"size": size, "pixel": f"{observed.sky.pixel_rad}rad"}
-    return scratch / f"{size}/visibilities.npz", grid
-
-
 def start(scratch: Path) -> None:
     runs = sorted(measured([sys.executable, "-m", "scoreimg", "--help"])[:2] for _ in range(9))
     report("`--help`, the median of 9", "command", *runs[4])
@@ -43,7 +33,7 @@ def start(scratch: Path) -> None:
 
 
 def paper(scratch: Path) -> None:
-    vis, grid = simulated(scratch, 256)
+    vis, grid = skies.saved_disk(scratch, 256)
     ours = both_ways("32 samples at 256²", "sample_posterior", vis, **grid) / 32
     theirs = report("one sample at 256²", "Dia et al.", paper_network.seconds_a_sample())
     print(f"A sample takes {theirs / ours:.0f} times less time.")
@@ -77,7 +67,7 @@ def reading(scratch: Path) -> None:
 
 def gains(scratch: Path) -> None:
     """With errors of 20° and 5%, so that there are gains to marginalise."""
-    vis, grid = simulated(scratch, 256, phase_error=20, amplitude_error=0.05)
+    vis, grid = skies.saved_disk(scratch, 256, phase_error=20, amplitude_error=0.05)
     off, auto = (
         both_ways(
             f"32 samples at 256², gains {x}",
@@ -109,12 +99,12 @@ def large(scratch: Path) -> None:
 
 def sizes(scratch: Path) -> None:
     for size in (128, 256, 512, 1024):
-        vis, grid = simulated(scratch, size)
+        vis, grid = skies.saved_disk(scratch, size)
         through_python(f"2 samples at {size}²", "sample_posterior", vis, samples=2, **grid)
 
 
 def samples(scratch: Path) -> None:
-    vis, grid = simulated(scratch, 128)
+    vis, grid = skies.saved_disk(scratch, 128)
     for count in (100, 2000):
         job = f"{count} samples of 4 levels at 128²"
         through_command(job, "sample_posterior", vis, samples=count, steps=4, **grid)
@@ -122,7 +112,7 @@ def samples(scratch: Path) -> None:
 
 def profile(scratch: Path) -> None:
     for size in (64, 256):
-        vis, grid = simulated(scratch, size)
+        vis, grid = skies.saved_disk(scratch, size)
         scoreimg.sample_posterior(vis, steps=12, **grid).save(scratch / f"result{size}")
         both_ways(f"`profile` of 32 samples at {size}²", "profile", scratch / f"result{size}")
 

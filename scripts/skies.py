@@ -35,6 +35,16 @@ def data_folder() -> Path:
     return Path(os.environ["SCOREIMG_DATA"])
 
 
+def saved_disk(scratch: Path, size: int, **faults: float) -> tuple[Path, dict[str, object]]:
+    """A disk at DSHARP's depth, and the options that give its grid."""
+    observed = scoreimg.simulate(
+        size=size, longest_baseline="13km", noise="13uJy", flux="0.3Jy", **faults
+    )
+    observed.save(scratch / str(size), overwrite=True)
+    grid = {"size": size, "pixel": f"{observed.sky.pixel_rad}rad"}
+    return scratch / f"{size}/visibilities.npz", grid
+
+
 def dsharp_coverage() -> Visibilities:
     """IM Lup's and DoAr 33's baselines, with 80% and 20% of the weight."""
     table = np.load(data_folder() / "alma/dsharp/imlup_baselines.npz")

@@ -10,9 +10,9 @@ settings.register_profile("seeded", derandomize=True, max_examples=20, deadline=
 settings.load_profile("seeded")
 
 
-def pytest_xdist_setupnodes():
+def pytest_xdist_setupnodes(specs):
     """The processes that share the tests also share the cores."""
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // 2)))
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // len(specs))))
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import pytest
 from astropy.io import fits
 
 import scoreimg
-from tests.torchrun import in_two_processes, needs_two_devices
+from tests.torchrun import in_two_processes
 
 ROOT = Path(__file__).parents[1]
 
@@ -39,7 +39,6 @@ with scoreimg.workers.joined() as worker:
 """
 
 
-@needs_two_devices
 @pytest.mark.slow
 def test_the_torchrun_example_runs_and_training_can_follow_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -3,13 +3,6 @@
 import subprocess
 import sys
 
-import pytest
-import torch
-
-needs_two_devices = pytest.mark.skipif(
-    torch.cuda.device_count() == 1, reason="two processes need two GPUs"
-)
-
 
 def in_two_processes(*arguments):
     """What they print."""

@@ -28,5 +28,6 @@ def drafts(
     def drafted(half: range, pulse: Pulse) -> torch.Tensor:
         return draw(sampler, half, size, _SEED, worker.device, lambda _: pulse())
 
-    halves = [each for each in (indices[: len(indices) // 2], indices[len(indices) // 2 :]) if each]
+    middle = len(indices) // 2 if worker.device.type == "cpu" else 0
+    halves = [each for each in (indices[:middle], indices[middle:]) if each]
     return peak_jy * torch.cat(list(worker.map(drafted, halves))).numpy()

@@ -19,7 +19,7 @@ from scoreimg.priors.unet import UNet
 from scoreimg.priors.units import Units
 from scoreimg.runtime.hardware import mixed_precision
 
-_CPU_PIXELS, _GPU_PIXELS = 2**17, 2**21  # a call; on a CPU, few enough to stay in its cache
+_CPU_PIXELS, _GPU_PIXELS = 2**17, 2**24  # a call; on a CPU, few enough to stay in its cache
 
 
 class Prior(Protocol):

@@ -1,5 +1,7 @@
 """Choices that depend on the machine."""
 
+import math
+import os
 from functools import cache
 
 import torch
@@ -18,7 +20,14 @@ def best_device() -> torch.device:
             f"this PyTorch cannot use the GPU ({first_line(error)}); use a build and a GPU that "
             "suit each other, or set CUDA_VISIBLE_DEVICES= to run on the CPU"
         ) from error
+    # By default, convolutions in float32 would round bright pixels by many times their noise.
+    torch.backends.cudnn.allow_tf32 = False
     return torch.device("cuda")
+
+
+def processes_a_gpu() -> int:
+    """Small images leave a GPU waiting for Python, so torchrun's processes may share one."""
+    return math.ceil(int(os.environ.get("LOCAL_WORLD_SIZE", 1)) / max(1, torch.cuda.device_count()))
 
 
 @cache

@@ -15,9 +15,11 @@ def free_bytes(device: "torch.device | None" = None) -> int:
     if device and device.type == "cuda":
         import torch
 
+        from scoreimg.runtime.hardware import processes_a_gpu
+
         # The driver counts what PyTorch keeps for reuse as taken.
         kept = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-        return torch.cuda.mem_get_info(device)[0] + kept
+        return torch.cuda.mem_get_info(device)[0] // processes_a_gpu() + kept
     free = psutil.virtual_memory().available + psutil.swap_memory().free
     if psutil.LINUX:
         process = psutil.Process()

@@ -2,6 +2,7 @@
 
 import math
 import time
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -27,7 +28,7 @@ from scoreimg.training.rehearsal import Rehearsal
 from scoreimg.workers import Worker
 
 CHECKPOINT_SECONDS = 60.0
-_VALIDATIONS = 25
+_VALIDATIONS, _VALIDATION_BATCH = 25, 6
 _EMA_HORIZON = 0.02  # of the run's length
 
 
@@ -134,9 +135,14 @@ class Trainer:
 
     @torch.no_grad()
     def _validation_loss(self) -> float:
-        batches = Batches(self.data.validation, self.options, 1)
-        steps = range(2 * len(batches.sizes))
-        return sum(self._loss(self._averaged, batches[step]).item() for step in steps) / len(steps)
+        losses = [self._loss(self._averaged, batch).item() for batch in self._validation_batches]
+        return sum(losses) / len(losses)
+
+    @cached_property
+    def _validation_batches(self) -> list[Batch]:
+        few = self.options.model_copy(update={"batch": min(self.options.batch, _VALIDATION_BATCH)})
+        batches = Batches(self.data.validation, few, 1)
+        return [batches[step] for step in range(2 * len(batches.sizes))]
 
     @property
     def _averaged(self) -> Network:

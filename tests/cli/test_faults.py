@@ -107,14 +107,6 @@ def test_bfloat16_is_kept_from_a_gpu_that_only_emulates_it(major, fast):
         assert has_fast_bfloat16.__wrapped__(CUDA) == fast
 
 
-def test_more_processes_than_gpus_are_refused(npz, tmp_path, monkeypatch):
-    for name, value in {"TORCHELASTIC_RUN_ID": "a", "LOCAL_WORLD_SIZE": "4"}.items():
-        monkeypatch.setenv(name, value)
-    with mock.patch.multiple(torch.cuda, is_available=lambda: True, device_count=lambda: 2):
-        refused = run("sample-posterior", npz, "--out", tmp_path / "out")
-    assert_refused(refused, "4 processes need a GPU each, but this node has 2")
-
-
 def gpu_with(free, reserved=0, allocated=0):
     return mock.patch.multiple(
         torch.cuda,
@@ -127,6 +119,12 @@ def gpu_with(free, reserved=0, allocated=0):
 def test_gpu_memory_that_an_earlier_batch_gave_back_counts_as_free():
     with gpu_with(10, reserved=900, allocated=100):
         assert free_bytes(CUDA) == 810
+
+
+def test_processes_that_share_a_gpu_share_its_memory(monkeypatch):
+    monkeypatch.setenv("LOCAL_WORLD_SIZE", "5")
+    with gpu_with(900), mock.patch.object(torch.cuda, "device_count", lambda: 2):
+        assert free_bytes(CUDA) == 300
 
 
 def test_batches_of_ncsnpp_fit_on_the_gpu():

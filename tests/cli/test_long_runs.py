@@ -16,7 +16,7 @@ from scoreimg.pipelines import continuum
 from scoreimg.runtime.hardware import best_device, has_fast_bfloat16
 from scoreimg.runtime.journal import Journal
 from tests.cli.running import QUICK, assert_refused, run
-from tests.torchrun import in_two_processes, needs_two_devices
+from tests.torchrun import in_two_processes
 
 ROUNDING = 0.06 if has_fast_bfloat16(best_device()) else 0.02  # of what two samples differ by
 TWENTY = [*QUICK, "--samples", 20]
@@ -97,7 +97,6 @@ def test_a_result_is_extended_only_by_its_own_run(npz, tmp_path, unbroken):
     assert_holds(out, unbroken)
 
 
-@needs_two_devices
 def test_two_processes_give_the_samples_of_one(npz, tmp_path, unbroken):
     printed = in_two_processes(
         "-m", "scoreimg", "sample-posterior", npz, "--out", tmp_path, *TWENTY
@@ -106,7 +105,6 @@ def test_two_processes_give_the_samples_of_one(npz, tmp_path, unbroken):
     assert_holds(tmp_path, unbroken)
 
 
-@needs_two_devices
 def test_trials_that_were_stopped_resume_in_two_processes(tmp_path, unbroken_trials):
     with stopped_by(signal.SIGINT):
         assert run(*TRIALS, "--out", tmp_path).exit_code == 130

@@ -15,7 +15,7 @@ from scoreimg.training import checkpoint, trainer
 from scoreimg.training.datasets import open_dataset
 from tests import first_gradient
 from tests.hd142527 import assert_is_the_horseshoe
-from tests.torchrun import in_two_processes, needs_two_devices
+from tests.torchrun import in_two_processes
 
 TINY = first_gradient.OPTIONS | {"steps": 14}
 
@@ -95,7 +95,6 @@ def test_the_pictures_beside_a_prior_are_not_taken_for_training_images(unbroken,
     assert open_dataset(tmp_path).description["images"] == 3
 
 
-@needs_two_devices
 def test_two_processes_share_the_batch_of_one(tmp_path):
     in_two_processes(first_gradient.__file__, tmp_path)
     first, second = (torch.load(tmp_path / f"gradient{rank}.pt") for rank in (0, 1))

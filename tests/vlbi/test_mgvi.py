@@ -4,7 +4,7 @@ import torch
 
 from scoreimg.vlbi.linear import Linearised
 from scoreimg.vlbi.mgvi import Effort, iterate, tempered
-from tests.torchrun import in_two_processes, needs_two_devices
+from tests.torchrun import in_two_processes
 from tests.vlbi import shared_fit
 
 
@@ -50,7 +50,6 @@ def test_samples_keep_their_spread_along_very_stiff_directions_in_single_precisi
     assert white.std(0) == pytest.approx(1, abs=0.15)
 
 
-@needs_two_devices
 def test_two_processes_give_the_samples_of_one(tmp_path):
     in_two_processes(shared_fit.__file__, tmp_path)
     alone = [shared_fit.fitted(pairs, "cpu") for pairs in shared_fit.PAIRS]
