@@ -61,7 +61,7 @@ class Nuisance:
     def best(self, images: Tensor) -> Tensor:
         """The mean of δ given each image, (batch, mode)."""
         taken = (each.times(images.to(each.rows)).double() for each in self.couplings)
-        return self.prior_pull + self.pulls.sum(0) - sum(taken)
+        return (self.prior_pull + self.pulls.sum(0)).expand(len(images), -1) - sum(taken)
 
     def image_of(self, values: Tensor) -> Tensor:
         """Uᵀδ: what each of (batch, mode) adds to b."""

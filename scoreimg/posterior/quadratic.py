@@ -154,7 +154,7 @@ class Quadratic:
         if model is None:
             return self.b / self.total_weight
         left = self.b - self.hessian(model)
-        if self.nuisance:
+        if self.nuisance and self.nuisance.couplings:
             left -= self.nuisance.image_of(self.nuisance.best(model[None]))[0]
         return left / self.total_weight
 
