@@ -105,7 +105,7 @@ def executions(seeds: range) -> None:
     for seed in seeds:
         rng, clean = (
             np.random.default_rng([seed, 3]),
-            Trial.of(seed, executions=3, hours=1, longest_baseline="13km"),
+            Trial.of(seed, 64, executions=3, hours=1, longest_baseline="13km"),
         )
         which = np.arange(len(clean.vis)) * 3 // len(clean.vis)
         turns = np.exp(2j * np.pi * (np.arange(3) / 3 + rng.random()))
@@ -181,7 +181,10 @@ def baselines(seeds: range) -> None:
     for gains in ("auto", "off"):
         z = {"rows": [], "means by baseline and execution": []}
         for each in range(5):
-            out, result = fifth == each, scoreimg.sample_posterior(vis[fifth != each], gains=gains)
+            out, result = (
+                fifth == each,
+                scoreimg.sample_posterior(vis[fifth != each], gains=gains, samples=SAMPLES),
+            )
             plan, rows = result.plan, result.plan.noise.applied_to(vis[out])
             schedule = plan.observation.schedule
             execution = schedule.execution[schedule.intervals(rows)]

@@ -1,26 +1,32 @@
-"""Measure `scoreimg movie` against published values and known truths.
+"""Measure movies and VLBI stills against published values and known truths.
 
-    python scripts/validate_vlbi.py m87 FILES... --seeds 10
-    python scripts/validate_vlbi.py synthetic FILES... --seeds 4
+    python scripts/validate_vlbi.py PART [SOURCE...] [--seeds N] [--first-seed N] [--prior field]
 
-FILES are the EHT's 2017 UVFITS files of M87*. Every fit uses the default options.
+It needs SCOREIMG_DATA. Every fit has the default options, but for `--prior`.
 """
 
 import argparse
 from collections import defaultdict
+from functools import partial
 
 import numpy as np
+import skies
 import torch
+from astropy.io import fits
+from scipy import ndimage
 
 import scoreimg
+from scoreimg.analysis.resolution import Beam
 from scoreimg.analysis.ring import measure_ring, turn_deg
-from scoreimg.analysis.ring_posterior import ring_values
+from scoreimg.analysis.ring_posterior import ring_posterior, ring_values
 from scoreimg.products.movie import Movie
 from scoreimg.sky import UAS
-from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi import synthetic
 from scoreimg.vlbi.align import shift_to_match, shifted
 
+VLBI = skies.data_folder() / "vlbi"
+M87 = sorted(VLBI.glob("m87_2017/*.uvfits"))
+BLACK_HOLES = np.load(skies.data_folder() / "images/grmhd_86GHz.npz")["intensity"]
 FLUX_JY = 0.6
 # Arras et al., Table 1, from the mean image: values and errors on 5, 6, 10 and 11 April.
 PUBLISHED = {
@@ -31,10 +37,10 @@ PUBLISHED = {
 }
 
 
-def m87(vis: Visibilities, seeds: range) -> None:
-    tables = []
+def m87(seeds: range, prior: str) -> None:
+    tables, vis = [], scoreimg.read(*M87)
     for seed in seeds:
-        movie = scoreimg.movie(vis, seed=seed)
+        movie = scoreimg.movie(vis, seed=seed, prior=prior)
         rings = [night.ring.estimates() for night in movie.nights if night.ring]
         if len(rings) != 4:
             print(f"seed {seed}: misses, with a ring on {len(rings)} nights")
@@ -75,36 +81,98 @@ def south_west(movie: Movie) -> str:
     return "no south-west feature"
 
 
-def validate(like: Visibilities, seeds: range) -> None:
-    for source in (synthetic.disk, synthetic.crescent, synthetic.double):
-        errors: dict[str, list] = defaultdict(list)
-        scores: dict[str, list] = defaultdict(list)
+def black_hole(number: int, position: np.ndarray, day: float) -> np.ndarray:
+    """The images are of 86 GHz, so they shrink to span as many fringes at 228 GHz."""
+    image = BLACK_HOLES[number]
+    pixels = np.array([position.real, -position.imag]) / (2 * 86 / 228)
+    return ndimage.map_coordinates(image, (pixels.T + np.array(image.shape) / 2).T, order=1)
+
+
+SOURCES = {
+    "disk": synthetic.disk,
+    "crescent": synthetic.crescent,
+    "double": synthetic.double,
+    "thin ring": synthetic.thin_ring,
+    "lopsided thin ring": partial(synthetic.thin_ring, lopsided=0.5),
+    **{f"black hole {n}": partial(black_hole, n) for n in (4, 9, 14)},
+}
+RING_VALUES = {
+    "crescent": ("diameter_uas", "width_uas", "contrast", "angle_deg"),
+    "thin ring": ("diameter_uas", "width_uas", "contrast"),
+    "lopsided thin ring": ("diameter_uas", "width_uas", "contrast", "angle_deg"),
+}
+
+
+def truths(seeds: range, prior: str, *names: str) -> None:
+    """Sources on M87*'s coverage, with its thermal noise and with station errors."""
+    like = scoreimg.read(*M87)
+    for name in names or SOURCES:
+        errors, scores, rings = defaultdict(list), defaultdict(list), 0
         for seed in seeds:
-            vis = synthetic.observe(source, like, np.random.default_rng(seed), FLUX_JY)
-            movie = scoreimg.movie(vis, seed=seed, flux=f"{FLUX_JY}Jy")
-            rings = sum(night.ring is not None for night in movie.nights)
-            print(f"{source.__name__}, seed {seed}: χ² {movie.chi2:.2f}, {rings} rings", flush=True)
-            assert like.time_mjd is not None and movie.settings.ring_reach
+            rng = np.random.default_rng(seed)
+            vis = synthetic.miscalibrated(synthetic.observe(SOURCES[name], like, rng, FLUX_JY), rng)
+            movie = scoreimg.movie(vis, seed=seed, flux=f"{FLUX_JY}Jy", prior=prior)
+            rings += any(night.ring for night in movie.nights)
             days = movie.mjd - like.time_mjd.min()
-            frames = np.array([synthetic.draw(source, movie.sky, day, FLUX_JY) for day in days])
+            frames = np.array([synthetic.draw(SOURCES[name], movie.sky, x, FLUX_JY) for x in days])
             for night in movie.nights:
                 samples, truth = night.average(movie.samples), night.average(frames)
                 truth = overlay(truth, samples.mean(0))
                 miss, bright = samples.mean(0) - truth, truth > 0.1 * truth.max()
                 errors["image"].append(np.linalg.norm(miss) / np.linalg.norm(truth))
                 scores["image"] += list(miss[bright] / samples.std(0, ddof=1)[bright])
-                if source is synthetic.crescent and night.ring:
-                    true = ring_values(measure_ring(truth, movie.sky, movie.settings.ring_reach))
-                    for name, estimate in night.ring.estimates().items():
-                        # Differences of the other parameters are far too small to wrap.
-                        errors[name].append(turn_deg(true[name], estimate.of_mean_image))
-                        scores[name].append(turn_deg(true[name], estimate.mean) / estimate.std)
-        for name, error in errors.items():
-            within = [np.mean(np.abs(scores[name]) < sigmas) for sigmas in (1, 2)]
+                true = ring_values(measure_ring(truth, movie.sky, movie.settings.ring_reach))
+                for key in RING_VALUES.get(name, ()):
+                    found = night.ring and night.ring.estimates()[key]
+                    # Differences of the other parameters are far too small to wrap.
+                    errors[key].append(turn_deg(true[key], found.mean) if found else np.nan)
+                    scores[key].append(errors[key][-1] / found.std if found else np.inf)
+        print(f"{name}: a ring in {rings} of {len(seeds)} runs")
+        for key, error in errors.items():
+            within = [np.mean(np.abs(scores[key]) < sigmas) for sigmas in (1, 2)]
             print(
-                f"  {name}: error {min(error):.3g} to {max(error):.3g}; truth within 1σ "
-                f"{within[0]:.0%}, within 2σ {within[1]:.0%}, of {len(scores[name])}"
+                f"  {key}: mean error {np.nanmean(error):.3g}; truth within 1σ {within[0]:.0%}, "
+                f"within 2σ {within[1]:.0%}, of {len(scores[key])}",
+                flush=True,
             )
+
+
+def night(seeds: range, prior: str) -> None:
+    """M87* on 11 April, as a still image."""
+    for seed in seeds:
+        result = scoreimg.sample_posterior(M87[-2:], seed=seed, prior=prior)
+        ring = ring_posterior(result.samples, result.sky, 50 * UAS)
+        values = ring.estimates().items() if ring else []
+        print(
+            f"seed {seed}: {result.run['seconds']:.0f} s; ring {ring.share if ring else 0:.0%};",
+            *(f"{name} {each.mean:.3g} ± {each.std:.2g};" for name, each in values),
+            result.fit.verdict,
+            flush=True,
+        )
+
+
+def jet(seeds: range, prior: str) -> None:
+    """3C 111 at 43 GHz beside Difmap's image, at its beam, and again with scrambled phases."""
+    vis, rng = scoreimg.read(VLBI / "3c111/43GHz.uvfits"), np.random.default_rng(seeds[0])
+    image, header = fits.getdata(VLBI / "3c111/43GHz_difmap.fits", header=True)
+    images = []
+    for data in (vis, synthetic.miscalibrated(vis, rng, amplitude=0)):
+        result = scoreimg.sample_posterior(data, seed=seeds[0], prior=prior)
+        print(f"{result.run['seconds']:.0f} s, {result.flux_jy.mean():.2f} Jy.", result.fit.verdict)
+        sky, degrees = result.sky, np.degrees(result.sky.pixel_rad)
+        beam = Beam.of(header["BMAJ"] / degrees, header["BMIN"] / degrees, header["BPA"])
+        images.append(beam.blur(result.mean[None])[0])
+    offsets = (np.arange(sky.size) - sky.size // 2) * degrees / header["CDELT2"]
+    pixels = np.meshgrid(
+        offsets + header["CRPIX2"] - 1, offsets + header["CRPIX1"] - 1, indexing="ij"
+    )
+    difmap = ndimage.map_coordinates(image.squeeze().astype(float), pixels)
+    for name, other in (("Difmap's image", difmap), ("with scrambled phases", images[1])):
+        other = overlay(other, images[0])
+        print(
+            f"{name}: differs by {skies.relative_error(images[0], other):.1%}, and correlates at "
+            f"{np.corrcoef(images[0].ravel(), other.ravel())[0, 1]:.4f}"
+        )
 
 
 def overlay(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
@@ -115,10 +183,12 @@ def overlay(image: np.ndarray, reference: np.ndarray) -> np.ndarray:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("check", choices=["m87", "synthetic"])
-    parser.add_argument("files", nargs="+")
-    parser.add_argument("--seeds", type=int, default=10)
+    parts = {part.__name__: part for part in (m87, truths, night, jet)}
+    parser.add_argument("part", choices=list(parts))
+    parser.add_argument("sources", nargs="*", help=f"of truths: {', '.join(SOURCES)}")
+    parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
+    parser.add_argument("--prior", default="compact")
     given = parser.parse_args()
-    check = m87 if given.check == "m87" else validate
-    check(scoreimg.read(*given.files), range(given.first_seed, given.first_seed + given.seeds))
+    seeds = range(given.first_seed, given.first_seed + given.seeds)
+    parts[given.part](seeds, given.prior, *given.sources)

@@ -17,7 +17,7 @@ def test_the_papers_priors_are_ncsnpp_at_256(name):
     assert (options.architecture, options.smallest_size, options.size) == ("ncsnpp", 256, 256)
 
 
-@pytest.mark.parametrize("name", ["disks", "galaxies", "general"])
+@pytest.mark.parametrize("name", ["compact", "disks", "galaxies", "general"])
 def test_each_shipped_prior_and_its_forerunners_have_the_settings_of_their_recipes(name):
     card = load_prior(name).card
     assert card["routine"] == REHEARSED._asdict()

@@ -12,9 +12,7 @@ from scoreimg.vlbi.closures import Closures
 from scoreimg.vlbi.features import Region, find_features
 from scoreimg.vlbi.layout import Layout
 from scoreimg.vlbi.result import MovieSamples
-from scoreimg.vlbi.scans import columns, runs, split_by
-
-_NIGHT_GAP_DAYS = 1 / 3
+from scoreimg.vlbi.scans import NIGHT_GAP_DAYS, columns, runs, split_by
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +40,8 @@ class MovieAnalysis:
     settings: MovieOptions
     agreement: float
     """The median correlation of the search's other images with the one that was chosen."""
+    modes: int
+    """How many different images fit alike. The samples take them in turn."""
 
     @property
     def sky(self) -> Sky:
@@ -72,7 +72,7 @@ class MovieAnalysis:
     def nights(self) -> list[Night]:
         time_mjd, nights = columns(self.closures.vis)[0], []
         assert self.settings.ring_reach
-        for rows in split_by(runs(time_mjd, _NIGHT_GAP_DAYS)):
+        for rows in split_by(runs(time_mjd, NIGHT_GAP_DAYS)):
             frames, counts = np.unique(self.layout.frame[rows], return_counts=True)
             weights = counts / len(rows)
             night = Night(float(self.mjd[frames] @ weights), frames, weights)

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, mo
 from scoreimg.options.base import Angle, Flux, Offset, Options, Seed, in_unit
 from scoreimg.options.reading import Frequency, ReadingOptions, Text
 
-DEFAULT_PRIOR = "general"
+DEFAULT_PRIOR, VLBI_PRIOR = "general", "compact"
 WIDEST_PIXEL_RAD = 3e-4
 
 Size = Annotated[int, Field(ge=32, le=1024, multiple_of=2)]
@@ -74,7 +74,7 @@ class SamplingOptions(Options):
     )
     prior: str | Path = Field(
         DEFAULT_PRIOR,
-        description="general, disks, galaxies, a trained file or a score_models folder.",
+        description="general, disks, galaxies, compact (VLBI), a file or a score_models folder.",
     )
     method: Literal["tilted", "paper"] = Field(
         "tilted", description="tilted, or paper: Dia et al.'s sampler, slow and biased."
@@ -83,6 +83,10 @@ class SamplingOptions(Options):
         None, ge=4, le=10**6, description="Noise levels. Default: 40 to 50, or 4,000 for paper."
     )
     seed: Seed = 0
+
+    def for_vlbi(self) -> Self:
+        given = "prior" in self.model_fields_set
+        return self if given else self.model_copy(update={"prior": VLBI_PRIOR})
 
 
 class PlanOptions(ReadingOptions):

@@ -1,11 +1,13 @@
 """The options of `scoreimg movie`."""
 
 import re
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, PlainSerializer
 
 from scoreimg.options.base import Angle, Flux, Seed, in_unit
+from scoreimg.options.imaging import VLBI_PRIOR
 from scoreimg.options.reading import SelectionOptions
 
 
@@ -42,6 +44,9 @@ class MovieOptions(SelectionOptions):
         32, ge=4, multiple_of=2, description="Posterior samples, drawn in antithetic pairs."
     )
     seed: Seed = 0
+    prior: str | Path = Field(
+        VLBI_PRIOR, description="Of the mean sky: a score prior, or 'field' for Arras et al.'s."
+    )
 
     average: Duration = Field(
         "10min",
@@ -96,3 +101,7 @@ class MovieOptions(SelectionOptions):
     ring_reach: Angle | None = Field(
         None, description="Radius out to which a ring is measured. Twice the resolution."
     )
+
+    @property
+    def by_field(self) -> bool:
+        return self.prior == "field"

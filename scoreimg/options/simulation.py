@@ -1,13 +1,25 @@
 """Options of `simulate` and `coverage`."""
 
+import os
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
 from scoreimg.options.base import Angle, Flux, Options, Seed
 from scoreimg.options.imaging import GainMode, Pixel, SamplingOptions, Size
 from scoreimg.options.reading import Frequency, Length, ReadingOptions
+
+
+def _several(given: Any) -> Any:
+    return (given,) if isinstance(given, str | os.PathLike) else given or ()
+
+
+def _as_given(paths: tuple[Path, ...]) -> list[str] | str | None:
+    return list(map(str, paths)) if paths[1:] else next(map(str, paths), None)
+
+
+Files = Annotated[tuple[Path, ...], BeforeValidator(_several), PlainSerializer(_as_given)]
 
 
 class FaultOptions(Options):
@@ -52,7 +64,7 @@ class FaultOptions(Options):
 
 
 class ArrayOptions(ReadingOptions, FaultOptions):
-    like: Path | None = Field(None, description="Visibility file whose coverage to copy.")
+    like: Files = Field((), description="Visibility file whose coverage to copy. Repeat for more.")
     array: Path | None = Field(None, description="CASA array configuration. Default: ALMA-like.")
     longest_baseline: Length = Field(
         5000.0, description="Of the default array, such as 5km. A mosaic's is 160m."
@@ -115,8 +127,9 @@ class SimulationOptions(ArrayOptions):
 class CoverageOptions(ArrayOptions, SamplingOptions):
     truths: str | Path = Field(
         "disks",
-        description="A simulator (disks or general), 'prior', or a file or folder of images.",
+        description="A simulator (disks, general, or compact for VLBI), 'prior', or your images.",
     )
+    movie: bool = Field(False, description="Test `scoreimg movie` on the VLBI data of --like.")
     trials: int = Field(100, ge=10, le=100_000, description="Number of skies to observe.")
     samples: int = Field(8, ge=2, le=1000, description="Posterior samples of each sky.")
     size: Size | None = Field(None, description="Pixels on a side. Default: as for --like, or 64.")
@@ -127,8 +140,18 @@ class CoverageOptions(ArrayOptions, SamplingOptions):
     )
     gains: GainMode = "auto"
 
+    def for_vlbi(self) -> Self:
+        own, given = super().for_vlbi(), "truths" in self.model_fields_set
+        return own if given else own.model_copy(update={"truths": "compact"})
+
     @model_validator(mode="after")
     def _a_cube_has_its_own_skies(self) -> Self:
         if self.cube and ("truths" in self.model_fields_set or self.method == "paper"):
             raise ValueError("--cube draws rotating sources, and takes no --truths or --method")
+        return self
+
+    @model_validator(mode="after")
+    def _a_movie_has_a_coverage(self) -> Self:
+        if self.movie and not self.like:
+            raise ValueError("--movie needs VLBI data as --like")
         return self

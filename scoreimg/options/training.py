@@ -40,6 +40,7 @@ class TrainingOptions(Options):
     miscalibrated: float = Field(
         0.05, ge=0, le=1, description="Share of a rehearsal's data with errors that no model has."
     )
+    closures: bool = Field(False, description="Rehearse on the closures of VLBI arrays.")
     mix: str | Path | None = Field(None, description="More images, for 15% of the draws.")
     learning_rate: float = Field(2e-3, gt=0, description="Peak learning rate.")
     band: Literal["g", "r", "i", "z", "y"] = Field("r", description="Band of PROBES or SKIRT.")
@@ -56,12 +57,12 @@ class TrainingOptions(Options):
         shape = self.model_dump(include={"width", "coarse_width", "blocks", "summaries"})
         start = start if start and start["name"] == "unet" else {}
         given = {key: shape[key] for key in self.model_fields_set if key in shape}
-        guided = self.rehearse or start.get("guided", False)
+        guided = self.rehearse or self.closures or start.get("guided", False)
         return {"name": "unet", **shape, **start, **given, "guided": guided, "fills": guided}
 
     @model_validator(mode="after")
     def _suits_the_architecture(self) -> Self:
-        if self.rehearse and self.architecture != "unet":
+        if (self.rehearse or self.closures) and self.architecture != "unet":
             raise ValueError("--rehearse needs the architecture unet")
         # NCSN++ normalises two to four times its width in up to 32 equal groups.
         if self.architecture == "ncsnpp" and self.width > 40 and self.width % 32:

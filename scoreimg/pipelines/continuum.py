@@ -6,11 +6,12 @@ import time
 from collections.abc import Iterable
 from dataclasses import astuple, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from scoreimg.analysis.fit import CHECKED_SAMPLES, check_fit
+from scoreimg.analysis.fit import CHECKED_SAMPLES, Fit, check_fit
 from scoreimg.analysis.restoring import Restorer
 from scoreimg.errors import ScoreimgError, reading
 from scoreimg.instrument.points import inner, painted
@@ -26,12 +27,13 @@ from scoreimg.priors.prior import LearnedPrior, Prior
 from scoreimg.products.fits import read_samples
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior import Posterior
+from scoreimg.products.sources import Listed, SpectralIndex
 from scoreimg.runtime.batches import Advance, complete
 from scoreimg.runtime.files import check_fingerprint, fingerprint_of
 from scoreimg.runtime.journal import Journal
 from scoreimg.runtime.memory import check_memory
 from scoreimg.selfcal.gauge import ungauged
-from scoreimg.selfcal.samples import DRAWS
+from scoreimg.selfcal.samples import DRAWS, GainSamples
 from scoreimg.sky import Sky
 from scoreimg.visibilities.ms_writer import check_writable_as_ms
 from scoreimg.visibilities.table import Visibilities
@@ -75,15 +77,7 @@ def sampled(
     if settings.save_visibilities or settings.method == "paper":
         remedy = "--save-visibilities and --method paper hold all the data, so average them first"
         check_memory(_BYTES_A_HELD_ROW * plan.counts["rows"], remedy)
-    image = np.dtype(("<f4", (sky.size, sky.size)))
-    fingerprint = _fingerprint(plan, prior, settings)
-    with worker.opening_a_run():
-        extra = len(inner(plan.field))
-        drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite, extra)
-        if extend and worker.leads:
-            _take_over(Path(extend, "samples.fits"), drawn, sky)
-    if len(drawn):
-        log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
+    drawn = journal_for(plan, prior, settings, checkpoint, extend, overwrite)
     # Errors that no model has lie on empty sky too, and short steps there would not fit them.
     unmodelled = plan.noise.thermal < _LEAST_THERMAL
     own = prior.with_routine(empty=1) if unmodelled else prior
@@ -119,13 +113,48 @@ def sampled(
         settings.gains == "off",
         problem.beyond,
     )
-    run = {
-        "settings": settings.model_dump(mode="json") | {"steps": sampler.steps},
-        "prior": prior.card,
-        "device": device.type,
-        "seconds": time.perf_counter() - start,
-    }
-    restorer = Restorer.of(quadratic.beams.sum(0).numpy(), sky.pixel_rad, settings)
+    run = {"settings": settings.model_dump(mode="json") | {"steps": sampler.steps}}
+    return finished(drawn, gains, listed, index, plan, quadratic, fit, prior, settings, run, start)
+
+
+def journal_for(
+    plan: Plan,
+    prior: LearnedPrior,
+    settings: ImagingOptions,
+    checkpoint: str | Path | None,
+    extend: str | Path | None,
+    overwrite: bool,
+) -> Journal:
+    """With any samples that are already drawn."""
+    sky, worker = plan.sky, this_worker()
+    image = np.dtype(("<f4", (sky.size, sky.size)))
+    fingerprint = _fingerprint(plan, prior, settings)
+    with worker.opening_a_run():
+        extra = len(inner(plan.field))
+        drawn = Journal(image, settings.samples, checkpoint, fingerprint, overwrite, extra)
+        if extend and worker.leads:
+            _take_over(Path(extend, "samples.fits"), drawn, sky)
+    if len(drawn):
+        log.info("%d of %d samples are already drawn", len(drawn), settings.samples)
+    return drawn
+
+
+def finished(
+    drawn: Journal,
+    gains: GainSamples | None,
+    listed: list[Listed],
+    index: SpectralIndex | None,
+    plan: Plan,
+    quadratic: Quadratic,
+    fit: Fit,
+    prior: LearnedPrior,
+    settings: ImagingOptions,
+    run: dict[str, Any],
+    start: float,
+) -> Posterior:
+    seconds = time.perf_counter() - start
+    run = run | {"prior": prior.card, "device": this_worker().device.type, "seconds": seconds}
+    restorer = Restorer.of(quadratic.beams.sum(0).numpy(), plan.sky.pixel_rad, settings)
     dirty = quadratic.dirty_image().numpy()
     posterior = Posterior(drawn, gains, listed, index, plan, restorer, dirty, fit, run)
     log.log(logging.WARNING if fit.disagreements else logging.INFO, "\n".join(posterior.notes))

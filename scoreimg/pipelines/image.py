@@ -11,6 +11,7 @@ from scoreimg.options.imaging import DEFAULT_PRIOR, ImagingOptions, PlanOptions
 from scoreimg.pipelines.continuum import sampled
 from scoreimg.pipelines.cube import sampled_cube
 from scoreimg.pipelines.plan import pose
+from scoreimg.pipelines.still import Still, needs_closures, sampled_still
 from scoreimg.pipelines.stored_runs import under_its_prior
 from scoreimg.planning.observation import Data, Observation
 from scoreimg.priors.prior import LearnedPrior
@@ -28,9 +29,9 @@ _CUBE_SAMPLES = 8
 def inspect(data: Data, **options: Any) -> Plan:
     """What imaging would take from the data. `options` are those of `PlanOptions`."""
     settings = PlanOptions.of(**options)
-    return pose(
-        continua(Observation(data, settings), settings)[0], settings, load_prior(DEFAULT_PRIOR)
-    ).plan
+    if needs_closures(observation := Observation(data, settings), settings):
+        return Still(observation, settings).plan()[0]
+    return pose(continua(observation, settings)[0], settings, load_prior(DEFAULT_PRIOR)).plan
 
 
 def sample_posterior(
@@ -65,6 +66,9 @@ def sample_posterior(
     def run(prior: LearnedPrior, earlier: bool) -> Posterior:
         released = earlier or settings.method == "paper"
         observation = Observation(data, settings)
+        if not released and needs_closures(observation, settings):
+            own = settings.for_vlbi()
+            return sampled_still(observation, own, load_prior(own.prior), kept, extend, overwrite)
         upper, *others = [observation] if earlier else continua(observation, settings)
         if not others:
             return sampled(upper, settings, prior, released, kept, extend, overwrite)

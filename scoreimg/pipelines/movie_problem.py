@@ -28,7 +28,9 @@ _LARGEST_DIRECT = 2**24
 _BYTES_A_SAMPLE_PIXEL = 11
 
 
-def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOptions]:
+def pose(
+    vis: Visibilities, options: MovieOptions, widening: float = 1.0
+) -> tuple[Problem, MovieOptions]:
     """The problem, and the options with every default that the data decide filled in."""
     if np.ptp(vis.aims[0].real) + np.ptp(vis.aims[0].imag) > math.degrees(SAME_PLACE_RAD):
         raise ScoreimgError("a movie is of one pointing; choose it with --field")
@@ -36,7 +38,7 @@ def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOption
     vis = _detections(vis, options, frame_s)
     closures = form_closures(vis, options.floor)
     time_mjd, frequency_hz, _ = columns(vis)
-    sky = choose_sky(without_intra_site(vis), options.pixel, options.size)
+    sky = choose_sky(without_intra_site(vis), options.pixel, options.size, widening)
     band = windows(frequency_hz, options.band_width)
     planes = options.samples * (np.ptp(time_mjd) * DAY_S / frame_s + 1) * (band.max() + 1)
     remedy = "choose a longer --frame, a smaller --size or fewer --samples"
@@ -71,6 +73,11 @@ def pose(vis: Visibilities, options: MovieOptions) -> tuple[Problem, MovieOption
     return Problem(closures, layout, prior, kind, like), options.model_copy(update=decided)
 
 
+def averaged(vis: Visibilities, options: MovieOptions, frame_s: float = math.inf) -> Visibilities:
+    vis = vis if options.intra_site else without_intra_site(vis)
+    return average_scans(vis, min(options.average, frame_s))
+
+
 def _detections(vis: Visibilities, options: MovieOptions, frame_s: float) -> Visibilities:
     """The averaged visibilities strong enough for Gaussian errors on their logarithms."""
     vis = vis.usable()
@@ -80,9 +87,7 @@ def _detections(vis: Visibilities, options: MovieOptions, frame_s: float) -> Vis
         raise ScoreimgError("no closure can be formed: every visibility is zero")
     for note in vis.notes:
         log.info(note)
-    if not options.intra_site:
-        vis = without_intra_site(vis)
-    vis = average_scans(vis, min(options.average, frame_s))
+    vis = averaged(vis, options, frame_s)
     if options.scattering:
         vis = deblur(vis, options.refractive_noise)
     vis = vis[np.abs(vis.vis) * np.sqrt(vis.weight) > options.min_snr]

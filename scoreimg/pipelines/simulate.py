@@ -59,7 +59,7 @@ class Simulation(Result):
 
     @property
     def inputs(self) -> Inputs:
-        return self.settings.like, self.settings.image, self.settings.array
+        return *self.settings.like, self.settings.image, self.settings.array
 
     @property
     def in_brief(self) -> str:
@@ -133,7 +133,7 @@ def pixel_for(coverage: Visibilities, size: int) -> float:
 def coverage_of(settings: ArrayOptions) -> Visibilities:
     """The baselines and weights of the observation."""
     if settings.like:
-        vis = _copied(settings.like, settings)
+        vis = _copied(settings)
         if settings.spectral_index and vis.frequency_hz is None:
             raise ScoreimgError("--spectral-index needs a coverage that gives each row's frequency")
         return with_depth(vis, settings.noise) if settings.noise else vis
@@ -164,11 +164,11 @@ def coverage_of(settings: ArrayOptions) -> Visibilities:
     return with_depth(vis, noise_jy * (beams.depth**0.5 if beams else 1))
 
 
-def _copied(path: Path, settings: ArrayOptions) -> Visibilities:
+def _copied(settings: ArrayOptions) -> Visibilities:
     """A simulation has no smearing, and a primary beam only if it is a mosaic."""
     parts: list[Visibilities] = []
     rows = held = 0
-    for chunk in stream([path], settings):
+    for chunk in stream(settings.like, settings):
         # Zeros are data enough for a coverage, but zero spacings are no part of it.
         chunk = chunk.without_zero_spacings()
         if rows <= MOST_ROWS_COPIED < rows + len(chunk):
@@ -180,6 +180,7 @@ def _copied(path: Path, settings: ArrayOptions) -> Visibilities:
         if held > MOST_ROWS_COPIED:
             check_memory(_BYTES_A_ROW * held, "choose less of --like, or average it in time")
     vis = Visibilities.concatenate(parts)
+    path = settings.like[0]
     if not rows:
         raise ScoreimgError(f"{path}: every baseline has zero length")
     if held < rows:

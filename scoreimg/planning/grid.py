@@ -143,7 +143,10 @@ def _too_wide(vis: Visibilities, field_rad: float, pixel_rad: float) -> str:
         f"of {shown_angle(pixel_rad)} can hold"
     )
     if vis.baseline.max() > _VLBI_WAVELENGTHS:
-        return f"{fault}, as it is when VLBI phases are not calibrated; use scoreimg movie"
+        return (
+            f"{fault}, as it is when VLBI phases are not calibrated; imaging from closures needs "
+            "stations, times, a bright source, and no --gains off"
+        )
     return f"{fault}; leave out the longest baselines with --uv-range, or give --pixel"
 
 

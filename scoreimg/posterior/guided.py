@@ -13,7 +13,7 @@ from torch import Tensor
 
 from scoreimg.posterior.hole import Hole
 from scoreimg.posterior.prolates import analysed, prolates, synthesised
-from scoreimg.posterior.solver import Systems
+from scoreimg.posterior.solver import Likelihood, System, Systems
 from scoreimg.posterior.tilted import CG_RTOL, Tilt
 from scoreimg.priors.guide import Guide, measured_by_octave
 from scoreimg.priors.prior import Prior
@@ -26,7 +26,7 @@ _MOST_NOISE = 7.0
 class GuidedDenoiser:
     """E[x₀|x, y] at one level after another."""
 
-    def __init__(self, prior: Prior, systems: Systems) -> None:
+    def __init__(self, prior: Prior, systems: Likelihood) -> None:
         self.prior, self.systems = prior, systems
         # The deeper the data, the more of H's small eigenvalues count; the sparser, the worse the
         # preconditioner.
@@ -36,14 +36,14 @@ class GuidedDenoiser:
         # A handful of data cannot say where the sky is empty, and have no central hole.
         few = systems.count <= systems.size
         self.empty, self.doubt = (1.0, None) if few else (prior.routine.empty, prior.doubt)
-        self.widest = prolates(systems.size, 3)[:4].to(systems.images)
-        self.hole = Hole(systems.modes)
+        self.hole = Hole(systems.modes) if self.doubt and isinstance(systems, Systems) else None
         self.last: tuple[Tensor, Tensor, Tensor, float] | None = None
         self.earlier: deque[tuple[float, Tensor]] = deque()
 
     def __call__(self, x: Tensor, sigma: float) -> Tensor:
         routine = self.prior.routine
         if self.last is None:
+            self.widest = prolates(x.shape[-1], 3)[:4].to(x)
             self.last = torch.zeros_like(x), torch.zeros_like(x), torch.ones_like(x), sigma
             self.earlier.append((sigma, torch.stack(self.last[:2], 1)))
         while len(self.earlier) > 1 and self.earlier[1][0] > routine.lag * sigma:
@@ -58,8 +58,8 @@ class GuidedDenoiser:
         measured = measured_by_octave(tilt.system.circulant_inverse)
         m = self.prior.denoise(z, sigma, Guide(maps, measured))
         m = m.clamp(z - _MOST_NOISE * sigma, z + _MOST_NOISE * sigma)
-        if doubt := self.doubt:
-            m = m + self.systems.modes.image(doubt(*self.hole.moves(tilt.system, x, m, sigma)))
+        if self.hole and self.doubt and isinstance(tilt.system, System):
+            m = m + self.hole.modes.image(self.doubt(*self.hole.moves(tilt.system, x, m, sigma)))
 
         system = self.systems.at(routine.variance * sigma**2, routine.cap)
         root = _freedom(m, sigma, self.empty).sqrt()

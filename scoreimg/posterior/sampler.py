@@ -8,7 +8,7 @@ from torch import Tensor
 
 from scoreimg.posterior.guided import GuidedDenoiser
 from scoreimg.posterior.quadratic import Quadratic
-from scoreimg.posterior.solver import Systems
+from scoreimg.posterior.solver import Likelihood, Systems
 from scoreimg.posterior.tilted import TiltedDenoiser
 from scoreimg.priors.diffusion import Denoiser, Noise, Tick, reverse_diffusion
 from scoreimg.priors.prior import Prior
@@ -47,14 +47,19 @@ class DiffusionSampler:
 def noise_levels(
     prior: Prior, systems: Systems, steps: int | None = None, spacing: float = 1.0
 ) -> list[float]:
-    """From above the largest Fourier amplitude of any image, which the total flux needs, to below
-    the error of the best-measured mode. `spacing` stretches the default step in log σ.
-    """
+    """From above the largest Fourier amplitude of any image, which the total flux needs."""
     # In faint data, a source that is far brighter than the peak's estimate may be hiding.
     top = max(systems.size / 4, _HIDDEN_SIGMAS * systems.noise)
     top = min(top, prior.sde.sigma_range[1])
     if prior.routine.top:
         top = max(top, prior.routine.top * _smooth_norm(systems, prior.routine.tilt_cap))
+    return levels_below(top, prior, systems, steps, spacing)
+
+
+def levels_below(
+    top: float, prior: Prior, systems: Likelihood, steps: int | None, spacing: float
+) -> list[float]:
+    """To below the error of the best-measured mode. `spacing` stretches the step in log σ."""
     bottom = max(_LOWEST_LEVEL, min(2e-3, 0.3 / math.sqrt(systems.largest)))
     count = 1 + math.ceil(math.log(top / bottom, prior.routine.ratio**spacing))
     return np.geomspace(top, bottom, steps or count).tolist()

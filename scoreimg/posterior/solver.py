@@ -12,8 +12,9 @@ The cap lifts as σ falls, and the last levels see the exact likelihood. A nuisa
 marginalised from the capped data, under its own prior, which is never capped.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import torch
 from torch import Tensor
@@ -44,10 +45,48 @@ class Mimicked(NamedTuple):
         return low - values @ self.low, high
 
 
-@dataclass(frozen=True)
-class System:
+class Solvable(ABC):
     """A capped likelihood's b and H, ready to solve with one s."""
 
+    s: float
+    b: Tensor
+    circulant_inverse: Tensor
+    """(I + sH)⁻¹ for the nearest circulant, as an rfft2."""
+
+    @abstractmethod
+    def hessian(self, x: Tensor) -> Tensor: ...
+
+    @abstractmethod
+    def guess(self, r: Tensor) -> Tensor:
+        """A quick (I + sH)⁻¹·r."""
+
+    def solve(self, rhs: Tensor, steps: int, rtol: float = 0, root: Tensor | None = None) -> Tensor:
+        """(I + sRHR)⁻¹·R·rhs for a batch of images. R has the pixels of `root` on its diagonal."""
+
+        def within(x: Tensor) -> Tensor:
+            return x if root is None else root * x
+
+        def apply(x: Tensor) -> Tensor:
+            return torch.add(x, within(self.hessian(within(x))), alpha=self.s)
+
+        return conjugate_gradients(apply, within(rhs), self.guess, steps=steps, rtol=rtol)
+
+
+class Likelihood(Protocol):
+    """What a denoiser needs of the data."""
+
+    size: int
+    count: int
+    """Of real data."""
+    largest: float
+    """About the largest eigenvalue of H."""
+
+    def at(self, s: float, cap: float) -> Solvable:
+        """The system in which the eigenvalues of sH bend over towards `cap`."""
+
+
+@dataclass(frozen=True)
+class System(Solvable):
     s: float
     b: Tensor
     modes: LowModes
@@ -68,19 +107,8 @@ class System:
             low, high = nuisance.subtract(pull, low, high)
         return self.modes.image(low).add_(high)
 
-    def solve(self, rhs: Tensor, steps: int, rtol: float = 0, root: Tensor | None = None) -> Tensor:
-        """(I + sRHR)⁻¹·R·rhs for a batch of images. R has the pixels of `root` on its diagonal."""
-
-        def within(x: Tensor) -> Tensor:
-            return x if root is None else root * x
-
-        def apply(x: Tensor) -> Tensor:
-            return torch.add(x, within(self.hessian(within(x))), alpha=self.s)
-
-        return conjugate_gradients(apply, within(rhs), self.guess, steps=steps, rtol=rtol)
-
     def guess(self, r: Tensor) -> Tensor:
-        """A quick (I + sH)⁻¹·r: exact on the low modes, and circulant on the rest."""
+        """Exact on the low modes, and circulant on the rest."""
         low = self.on_low_modes(self.modes.coefficients(r))
         rest = torch.fft.rfft2(self.modes.removed(r)).mul_(self.circulant_inverse)
         return self.modes.removed(torch.fft.irfft2(rest)).add_(self.modes.image(low))
@@ -118,7 +146,6 @@ class Systems:
         ]
         self.on_modes, self.circulants = placed(on_modes, 2), placed(circulants, 2)
         self.largest = flux**2 * max(float(eigenvalues[-1]), float(circulants.max()))
-        """About the largest eigenvalue of H."""
         self.noise = quadratic.total_weight**-0.5 / flux
         """Of a point source's flux."""
         self.nuisance = quadratic.nuisance and quadratic.nuisance.in_units_of(flux).to(device)
@@ -129,7 +156,6 @@ class Systems:
             self.couplings = [x.to(device, dtype) for x in nuisance.couplings if x.band]
 
     def at(self, s: float, cap: float) -> System:
-        """The system in which the eigenvalues of sH bend over towards `cap`."""
         first = 1 / (1 + self.eigenvalues[-1] * (s / cap / _SPAN))
         by_mode = first / (1 + self.eigenvalues * (first * s / cap))
         by_band = 1 / (1 + self.circulants.amax((1, 2)) * (s / cap))

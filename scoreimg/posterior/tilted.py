@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.cg import dot
-from scoreimg.posterior.solver import Systems
+from scoreimg.posterior.solver import Likelihood
 from scoreimg.priors.guide import Routine
 from scoreimg.priors.prior import Prior
 
@@ -22,7 +22,7 @@ _CG_STEPS, CG_RTOL = 4, 0.05
 class Tilt:
     """The equation for z = x + u at one level."""
 
-    def __init__(self, systems: Systems, routine: Routine, x: Tensor, sigma: float) -> None:
+    def __init__(self, systems: Likelihood, routine: Routine, x: Tensor, sigma: float) -> None:
         self.x, self.sigma, self.kappa = x, sigma, routine.kappa
         self.system = systems.at((1 + routine.kappa) * sigma**2, routine.tilt_cap)
 
@@ -38,7 +38,7 @@ class Tilt:
 class TiltedDenoiser:
     """E[x₀|x, y] at one level after another, each solved from the last one's z = x + u."""
 
-    def __init__(self, prior: Prior, systems: Systems) -> None:
+    def __init__(self, prior: Prior, systems: Likelihood) -> None:
         self.prior, self.systems = prior, systems
         self.last: tuple[Tensor, Tensor, float] | None = None
 

@@ -18,6 +18,27 @@ def random_sky(rng: Generator, size: int) -> np.ndarray:
     return rendered(disk_scene if rng.random() < _DISK_SHARE else _scene, rng, size)
 
 
+def random_compact(rng: Generator, size: int) -> np.ndarray:
+    """Likewise, of what VLBI sees: a source that lies within the field, on empty sky."""
+    return rendered(_compact_scene, rng, size)
+
+
+def _compact_scene(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
+    centre = rng.normal(0, 0.04 if rng.random() < 0.7 else 0.15, 2)
+    radius = rng.uniform(0.25, 0.75) if rng.random() < 0.8 else log_uniform(rng, 0.12, 1)
+    image = _source(rng, x, y, pixel, centre, radius, _COMPACT_KINDS)
+    if rng.random() < 0.25:
+        x0, y0 = rng.normal(centre, 0.1).tolist()
+        envelope = cloud(rng, x - x0, y - y0, radius * rng.uniform(0.7, 1.6), roughness=0.5)
+        image += envelope * (log_uniform(rng, 0.02, 0.6) * image.sum() / envelope.sum())
+    for _ in range(rng.geometric(0.7) - 1):
+        other = _source(rng, x, y, pixel, rng.uniform(-0.8, 0.8, 2), 0.4, {_compact: 1})
+        image += other * (log_uniform(rng, 0.005, 0.3) * image.sum() / other.sum())
+    if rng.random() < 0.4:  # as scattering does, and motion within the observation
+        return ndimage.gaussian_filter(image, radius * rng.uniform(0.03, 0.16) / pixel)
+    return image
+
+
 def _scene(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
     centre = rng.normal(0, 0.03, 2) if rng.random() < 0.6 else rng.uniform(-0.5, 0.5, 2)
     radius = rng.uniform(0.4, 1.0) if rng.random() < 0.75 else log_uniform(rng, 0.08, 1.5)
@@ -35,10 +56,16 @@ def _scene(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.nda
 
 
 def _source(
-    rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float, centre: np.ndarray, radius: float
+    rng: Generator,
+    x: np.ndarray,
+    y: np.ndarray,
+    pixel: float,
+    centre: np.ndarray,
+    radius: float,
+    among: dict[Scene, float] | None = None,
 ) -> np.ndarray:
     """With a peak of 1."""
-    kinds, chances = list(_KINDS), np.array(list(_KINDS.values()))
+    kinds, chances = list(among or _KINDS), np.array(list((among or _KINDS).values()))
     kind, (x0, y0) = kinds[rng.choice(len(kinds), p=chances / chances.sum())], centre.tolist()
     x, y = rotated((x - x0) / radius, (y - y0) / radius, rng.uniform(0, 2 * np.pi))
     image = kind(rng, x, y, pixel / radius).astype(np.float32) + 1e-12
@@ -188,6 +215,30 @@ def _crescent(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.
     return image * np.exp(log_uniform(rng, 0.1, 2) * x / (r + 0.05))
 
 
+def _ring(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
+    """Of a Gaussian profile, thin or thick, and perhaps filled."""
+    r, azimuth = np.hypot(x, y / min(1, rng.uniform(0.7, 1.4))), np.arctan2(y, x)
+    offset = (r - 0.55) / max(0.5 * pixel, log_uniform(rng, 0.03, 0.3))
+    floor = log_uniform(rng, 0.02, 1) * (rng.random() < 0.3)
+    image = np.exp(-0.5 * offset**2) * (1 - floor) + floor * special.erfc(offset) / 2
+    for order in range(1, 5):
+        wave = np.cos(order * azimuth + rng.uniform(0, 2 * np.pi)) * (r / 0.55).clip(max=1)
+        image *= np.exp(rng.uniform(0, 1.2) * rng.random() ** (order - 1) / order * wave)
+    return image
+
+
+def _knots(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
+    """A few Gaussians, scattered or in a line."""
+    image, spread = np.zeros_like(x), log_uniform(rng, 0.05, 0.5)
+    for _ in range(1 + rng.geometric(0.45)):
+        along, across = rotated(
+            x - rng.uniform(-1, 1), y - rng.normal(0, spread), rng.uniform(0, 3)
+        )
+        width = max(0.6 * pixel, log_uniform(rng, 0.04, 0.35))
+        image += log_uniform(rng, 0.1, 1) * _blob(along, across * max(1, rng.uniform(0, 2)), width)
+    return image
+
+
 def _edges(rng: Generator, x: np.ndarray, y: np.ndarray, pixel: float) -> np.ndarray:
     """Plateaus with steps for edges: planets, stars, cavities and fronts."""
     image = np.zeros_like(x)
@@ -272,4 +323,15 @@ _KINDS: dict[Scene, float] = {
     _compact: 8,
     _crowd: 3,
     lambda rng, x, y, pixel: inclined_disk(rng, x, y, 1, pixel): 2,
+}
+_COMPACT_KINDS: dict[Scene, float] = {
+    _crescent: 22,
+    _jet: 22,
+    _knots: 16,
+    _ring: 14,
+    _edges: 10,
+    _compact: 5,
+    _shell: 4,
+    _galaxy: 4,
+    _lens: 3,
 }

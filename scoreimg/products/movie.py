@@ -16,9 +16,10 @@ from scoreimg.products.movie_report import ANIMATION, movie_sections
 from scoreimg.products.report import write_report
 from scoreimg.runtime.files import Result
 from scoreimg.sky import UAS
-from scoreimg.vlbi.features import Region, half_flux_diameter
+from scoreimg.vlbi.features import Region, half_flux_diameter, reaches_edge
+from scoreimg.vlbi.fit import SAME_IMAGE
 
-_POOR_CHI2, _POOR_AGREEMENT = 1.5, 0.9
+_POOR_CHI2 = 1.5
 
 
 class Movie(MovieAnalysis, Result):
@@ -58,6 +59,7 @@ class Movie(MovieAnalysis, Result):
                 **{f"chi2_{kind}": float(np.mean(r**2)) for kind, r in residuals.items() if r.size},
                 "chi2_of_mean_movie": posterior.mean_movie_chi2,
                 "agreement_of_starts": self.agreement,
+                "modes": self.modes,
                 "averaged_visibilities": len(closures.vis),
                 "closure_amplitudes": len(closures.amplitude),
                 "closure_phases": len(closures.phase),
@@ -80,18 +82,20 @@ class Movie(MovieAnalysis, Result):
     @property
     def warnings(self) -> list[str]:
         """What makes this result doubtful."""
-        found, image = [], self.steady.mean(0)
+        found = []
         if self.chi2 > _POOR_CHI2:
             found.append(
                 f"χ² is {self.chi2:.2f}, so the movie does not fit the closures. Try a wider field "
                 "(--pixel and --size), more --starts or --iterations, or a larger --floor."
             )
-        if self.agreement < _POOR_AGREEMENT:
+        if self.modes > 1:
+            found.append(f"{self.modes} different images fit alike. The samples hold them all.")
+        if self.settings.by_field and self.agreement < SAME_IMAGE:
             found.append(
                 f"Other starts found other images (correlation {self.agreement:.2f}), and the "
                 "uncertainties cover this one only. Compare runs with several values of --seed."
             )
-        if max(image[[0, -1]].max(), image[:, [0, -1]].max()) > 0.2 * image.max():
+        if reaches_edge(self.steady.mean(0)):
             found.append("Bright emission reaches the edge. Widen the field (--pixel and --size).")
         if len(self.closures) < 30:
             found.append(f"There are only {len(self.closures)} closures: the prior dominates.")

@@ -9,7 +9,7 @@ from matplotlib.animation import PillowWriter
 
 from scoreimg.analysis.movie import MovieAnalysis
 from scoreimg.products import movie_plots
-from scoreimg.products.panels import Panel, brightness_unit, draw_panels, sky_panels
+from scoreimg.products.panels import Panel, brightness_unit, draw_panels, mode_sections, sky_panels
 from scoreimg.products.report import Section
 
 ANIMATION = "movie.gif"
@@ -44,6 +44,7 @@ def movie_sections(movie: MovieAnalysis, folder: Path) -> list[Section]:
             draw_panels(sky_panels(examples, sky), sky),
         ),
     ]
+    sections += mode_sections(movie.steady, movie.modes, sky)
     if len(shown) > 1:
         sections.append(_differences(movie, shown, dates))
     if any(night.ring for night in movie.nights):

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.colors import CenteredNorm, PowerNorm
 from matplotlib.figure import Figure
 
+from scoreimg.products.report import Section
 from scoreimg.sky import ARCSEC, MAS, UAS, Sky
 
 
@@ -74,3 +75,12 @@ def draw_panels(panels: Sequence[Panel], sky: Sky, columns: int = 4) -> Figure:
             axes.set_ylabel(f"North ({name})")
         figure.colorbar(drawn, figure.add_axes(place(index, 0.755, 0.025)), label=panel.unit)
     return figure
+
+
+def mode_sections(samples: np.ndarray, modes: int, sky: Sky) -> list[Section]:
+    """Of samples that take several modes in turn."""
+    if modes == 1:
+        return []
+    means = {f"Image {n + 1}": samples[n::modes].mean(0) for n in range(min(modes, len(samples)))}
+    caption = "The starts found these, and the data cannot choose. Each has as many samples."
+    return [Section("Images that fit alike", caption, draw_panels(sky_panels(means, sky), sky))]

@@ -19,6 +19,7 @@ from scoreimg.instrument.points import painted
 from scoreimg.products.figure import CAPTION, Picture, View, journal_figure
 from scoreimg.products.fits import beam_hdu, observed_hdu, write_stack
 from scoreimg.products.gains import antenna_table, executions_summary, gain_sections
+from scoreimg.products.panels import mode_sections
 from scoreimg.products.plan import Plan
 from scoreimg.products.posterior_plots import report_sections
 from scoreimg.products.report import Section, write_report
@@ -212,6 +213,7 @@ class Posterior(Result):
 
     def sections(self) -> list[Section]:
         sections = report_sections(self.samples, self.dirty, self.restored, self.plan, self.fit)
+        sections += mode_sections(self.samples, self.run.get("modes", 1), self.sky)
         return sections + (gain_sections(self.gains) if self.gains else [])
 
     def _table(self, summary: dict[str, Any]) -> list[list[str]]:

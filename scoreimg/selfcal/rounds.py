@@ -150,7 +150,8 @@ class SelfCalibration:
     def samples(self, field: Field, images: np.ndarray) -> GainSamples:
         """Of the gains, given samples of the sky as the dishes see it."""
         models = (self.instrument.ideal(field, image, self.solver.rows) for image in images)
-        return GainSamples.drawn(self.solver, self.models.mean(0), models)
+        steps = np.hstack([self.solver.steps(self.models.mean(0), each[None]) for each in models])
+        return GainSamples.drawn(self.solver, self.solver.gains.values[:, None] + steps)
 
     def round(self, prior: LearnedPrior) -> bool:
         """Whether it changed so little that no other is needed."""

@@ -1,6 +1,5 @@
 """Posterior samples of the gains, and what they say of each execution and antenna."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,11 +24,10 @@ class GainSamples:
     """The errors of the mean log amplitude, and of the mean position East and North in radians."""
 
     @classmethod
-    def drawn(cls, solver: GainSolver, model: np.ndarray, models: Iterable[np.ndarray]) -> Self:
-        """Given the ideal visibilities of each image, which lie near `model`."""
+    def drawn(cls, solver: GainSolver, best: np.ndarray) -> Self:
+        """Given the best gains (term, image) for each image."""
         gains, rows, terms = solver.gains, solver.rows, solver.gains.terms
-        steps = np.hstack([solver.steps(model, each[None]) for each in models])
-        values = gains.values[:, None] + steps[:, np.arange(DRAWS) % steps.shape[1]]
+        values = best[:, np.arange(DRAWS) % best.shape[1]]
         values += solver.errors(DRAWS, np.random.default_rng(2))
         execution = terms.schedule.execution[terms.schedule.intervals(rows)]
         means = [

@@ -14,11 +14,15 @@ from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError, first_line
 from scoreimg.priors.disks import random_disk
-from scoreimg.priors.skies import random_sky
+from scoreimg.priors.skies import random_compact, random_sky
 from scoreimg.training.image_files import Loader, NoSuchBand, find_images
 
-SIMULATORS = {"disks": random_disk, "general": random_sky}
-_DESCRIBED = {"disks": "the disk simulator", "general": "the general simulator"}
+SIMULATORS = {"disks": random_disk, "general": random_sky, "compact": random_compact}
+_DESCRIBED = {
+    "disks": "the disk simulator",
+    "general": "the general simulator",
+    "compact": "the simulator of compact sources",
+}
 _MIXED_SHARE = 0.15
 _VALIDATION_SHARE = 0.05
 _SMALLEST_SIDE = 16
@@ -81,7 +85,7 @@ def open_dataset(source: str | Path, band: str = "r", clip: float | None = None)
     path = Path(source)
     if not path.exists():
         raise ScoreimgError(
-            f"{path}: no such file or folder (the simulators are disks and general)"
+            f"{path}: no such file or folder (the simulators are {', '.join(SIMULATORS)})"
         )
     loaders, sides, faults = [], [], []
     for loader in tqdm(find_images(path, band), "Checking images", disable=None, leave=False):

@@ -18,8 +18,10 @@ from scoreimg.posterior.linearised import Unknowns, linearised
 from scoreimg.posterior.quadratic import Quadratic, band_count, by_band
 from scoreimg.sky import Sky
 from scoreimg.training.batches import Batches
+from scoreimg.training.closing import closed
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.visibilities.transform import back_project, predict
+from scoreimg.vlbi.closures import Closures
 
 _STREAM = 2  # after the training and validation draws
 _WITH_GAINS, _COMPACT_SHARE = 0.25, 0.5
@@ -27,8 +29,8 @@ _WITH_GAINS, _COMPACT_SHARE = 0.25, 0.5
 
 class Observed(NamedTuple):
     skies: Tensor
-    quadratic: Quadratic
-    """The skies share its H, and each has its own b."""
+    data: Quadratic | tuple[Sky, list[Closures]]
+    """The skies share a quadratic's H, and each has its own b."""
     spacing: float
     """Of the levels: users choose more of them, and drafts take fewer."""
     reach: float
@@ -53,6 +55,10 @@ class Observations(torch.utils.data.Dataset):
         skies = torch.stack(
             [batches.images.draw(rng, size) * rng.lognormal(0.2, 0.7) for _ in range(count)]
         )
+        if batches.options.closures:
+            skies = skies[skies.flatten(1).any(1)]
+            spacing, seed = rng.lognormal(0, 0.15), int(rng.integers(2**62))
+            return Observed(skies, closed(skies, rng), spacing, min(1, rng.uniform(0.6, 1.3)), seed)
         if rng.random() < _WITH_GAINS and skies[0].any():
             # Gains make H depend on the sky. Over a long track, the sky mimics only their drifts.
             rows, sky = _random_coverage(rng, size, hours=rng.uniform(0.05, 0.6))

@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from scoreimg.parabola import vertex
 from scoreimg.vlbi.model import brightness
@@ -30,6 +31,14 @@ def shifted(planes: Tensor, shift: Tensor) -> Tensor:
     return torch.fft.ifft2(torch.fft.fft2(planes) * along_y[..., None] * along_x[..., None, :]).real
 
 
+def enlarged(image: Tensor, size: int) -> Tensor:
+    """On more pixels, with the same Fourier modes as far as it can stay positive."""
+    if not (margin := (size - len(image)) // 2):
+        return image
+    modes = pad(torch.fft.fftshift(torch.fft.fft2(image)), (margin,) * 4)
+    return torch.fft.ifft2(torch.fft.ifftshift(modes)).real.relu()
+
+
 def shift_to_match(planes: Tensor, reference: Tensor, blur: float) -> Tensor:
     """The shifts (..., 2) that best overlay planes on a reference, both blurred by `blur` px."""
     size = planes.shape[-1]
@@ -47,18 +56,20 @@ def shift_to_match(planes: Tensor, reference: Tensor, blur: float) -> Tensor:
 
 def similarity(image: Tensor, reference: Tensor) -> float:
     """The correlation coefficient of two images, once they are overlaid."""
-    overlaid = shifted(image, shift_to_match(image, reference, 0.0))
-    return float(torch.corrcoef(torch.stack([overlaid, reference]).flatten(1))[0, 1])
+    moved = shifted(image, shift_to_match(image, reference, 0.0))
+    return float(torch.corrcoef(torch.stack([moved, reference]).flatten(1))[0, 1])
 
 
-def align(log: Tensor, blur: float) -> Tensor:
-    """Turn log brightness (sample, ..., y, x) into centred planes of unit flux, in place.
+def overlaid(planes: Tensor, reference: Tensor, blur: float, further: Tensor | int = 0) -> Tensor:
+    """Moved onto a reference, with unit flux. Shifting the root keeps the brightness positive."""
+    moved = shifted(planes.sqrt(), shift_to_match(planes, reference, blur) + further).square()
+    return moved / moved.sum((-2, -1), keepdim=True)
 
-    Shifting the logarithm keeps the brightness positive.
-    """
-    reference = sum((normalised(sample) for sample in log), torch.zeros_like(log[0]))
+
+def align(planes: Tensor, blur: float) -> Tensor:
+    """Overlay and centre samples (sample, ..., y, x), in place."""
+    reference = planes.div_(planes.sum((-2, -1), keepdim=True)).mean(0)
     centring = shift_to_centre(reference.flatten(0, -3).mean(0))
-    for sample in log:
-        shift = shift_to_match(normalised(sample), reference, blur)
-        sample.copy_(normalised(shifted(sample, shift + centring)))
-    return log
+    for sample in planes:
+        sample.copy_(overlaid(sample, reference, blur, centring))
+    return planes

@@ -30,6 +30,8 @@ class Closures:
     vis: Visibilities
     amplitude: ClosureSet
     phase: ClosureSet
+    variance: np.ndarray
+    """Of each visibility's logarithm, with the floor."""
 
     def __len__(self) -> int:
         return len(self.amplitude) + len(self.phase)
@@ -40,7 +42,8 @@ def form_closures(vis: Visibilities, floor: float) -> Closures:
     time_mjd, frequency_hz, stations = columns(vis)
     variance = 1 / (vis.weight * np.abs(vis.vis) ** 2) + floor**2
     blocks = [rows[np.argsort(variance[rows])] for rows in split_by(time_mjd, frequency_hz)]
-    closures = Closures(vis, *(_closure_set(blocks, stations, variance, sign) for sign in (1, -1)))
+    amplitude, phase = (_closure_set(blocks, stations, variance, sign) for sign in (1, -1))
+    closures = Closures(vis, amplitude, phase, variance)
     if not len(closures):
         most = max(len(np.unique(stations[:, rows])) for rows in blocks)
         raise ScoreimgError(

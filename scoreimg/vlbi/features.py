@@ -40,6 +40,10 @@ class Region:
         return np.tensordot(images, inside - around * (inside.sum() / around.sum()))
 
 
+def reaches_edge(image: np.ndarray) -> bool:
+    return bool(max(image[[0, -1]].max(), image[:, [0, -1]].max()) > 0.2 * image.max())
+
+
 def half_flux_diameter(image: np.ndarray, sky: Sky) -> float:
     """The diameter, in radians, of the circle about the centroid that holds half the flux."""
     y, x = ndimage.center_of_mass(image)

@@ -72,6 +72,8 @@ class Field:
     """Gives the device and the precision."""
     learns: bool = True
     """If not, the spectra stay at their prior medians."""
+    pixels: int | None = None
+    """On a side, where they are more than the modes."""
 
     @property
     def dimension(self) -> int:
@@ -136,7 +138,9 @@ class Field:
         return [results[0], (log - log_alpha, jacobian - jacobian[..., :1])]
 
     def refine(self, latent: Tensor, coarse: "Field") -> Tensor:
-        """The latent vector here that gives the same field as `latent` does in `coarse`."""
+        """The latent vector here that gives the field that `latent` does in `coarse`, as nearly as
+        these modes can.
+        """
         hyper, excitation = coarse.split(latent[None])
         time, band, side = (new - old for new, old in zip(self.shape, coarse.shape, strict=True))
         excitation = excitation.view(*coarse.shape, -1)
@@ -189,8 +193,9 @@ class Field:
 
     @cached_property
     def _waves(self) -> Tensor:
-        side = self.shape[2]
-        return self.like.new_tensor(fourier_basis(np.arange(side) - side // 2, side, side))
+        side = self.pixels or self.shape[2]
+        waves = fourier_basis(np.arange(side) - side // 2, side, self.shape[2])
+        return self.like.new_tensor(waves)
 
     @cached_property
     def _mix(self) -> Tensor:

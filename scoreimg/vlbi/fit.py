@@ -1,6 +1,8 @@
 """The course of a fit: search for the best mode, let it move, learn the spectra, then refine."""
 
+import math
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
@@ -9,6 +11,7 @@ import torch
 from torch import Tensor
 
 from scoreimg.vlbi.align import normalised, shift_to_centre, similarity
+from scoreimg.vlbi.field import Field
 from scoreimg.vlbi.linear import Linearised, scaled
 from scoreimg.vlbi.mgvi import Approximation, Effort, iterate, tempered
 from scoreimg.vlbi.model import MovieModel, Problem
@@ -19,6 +22,11 @@ _SEARCH_POWERS = (0.001, 0.003, 0.003, 0.01, 0.01, 0.03, 0.03, 0.1, 0.1)
 _THAW_POWERS = (0.01, 0.03, 0.1, 0.3, 1.0)
 _WIDTHS = (0.25, 0.9)
 """The range of the starting Gaussians' standard deviations, in fringes."""
+SAME_IMAGE = 0.9
+"""The least correlation."""
+_ALIKE = 1.5
+"""In roots of the energy, which is how much it varies with the noise and the samples."""
+_MOST_MODES = 3
 _GENTLE = 2 / 3
 """The search narrows the prior by this factor: wilder samples throw the mean into false modes."""
 
@@ -39,6 +47,17 @@ class Progress(NamedTuple):
     """Steps taken since the search."""
     agreement: float
     """How like the chosen start the others are: their median correlation with it."""
+
+
+class Mode(NamedTuple):
+    """One image that fits."""
+
+    field: Field
+    fitted: Approximation
+
+    def image(self, size: int | None = None) -> Tensor:
+        """The mean over the samples and the planes, with unit flux."""
+        return normalised(replace(self.field, pixels=size)(self.fitted.samples).value).mean((0, 1))
 
 
 def schedule(problem: Problem, iterations: int, pairs: int) -> list[Step]:
@@ -87,11 +106,30 @@ def search(problem: Problem, starts: int, seed: int) -> Iterator[Approximation]:
 
 def choose(problem: Problem, modes: Iterable[Approximation]) -> Progress:
     """Take the search's mode of lowest energy."""
+    best, *others = _ranked(problem, modes)
+    agreement = np.median([similarity(other.image(), best.image()) for other in others or [best]])
+    return Progress(best.fitted.mean, 0, float(agreement))
+
+
+def rivals(problem: Problem, modes: Iterable[Approximation]) -> list[Approximation]:
+    """The search's next best images, where they differ from the chosen one and might beat it."""
+    return [mode.fitted for mode in alike(_ranked(problem, modes))[1:_MOST_MODES]]
+
+
+def alike(modes: Iterable[Mode]) -> list[Mode]:
+    """The best, and then each different image that fits about as well."""
+    best, *others = sorted(modes, key=lambda mode: mode.fitted.energy)
+    kept, most = [best], best.fitted.energy + _ALIKE * math.sqrt(best.fitted.energy)
+    for mode in others:
+        different = all(similarity(mode.image(), each.image()) < SAME_IMAGE for each in kept)
+        if different and mode.fitted.energy < most:
+            kept.append(mode)
+    return kept
+
+
+def _ranked(problem: Problem, found: Iterable[Approximation]) -> list[Mode]:
     field = problem.model(problem.layout.size_for(_COARSE), moving=False, learns=False).field
-    ranked = sorted(modes, key=lambda mode: mode.energy)
-    best, *others = (normalised(field(mode.samples).value).mean((0, 1)) for mode in ranked)
-    agreement = np.median([similarity(other, best) for other in others or [best]])
-    return Progress(ranked[0].mean, 0, float(agreement))
+    return [Mode(field, each) for each in sorted(found, key=lambda each: each.energy)]
 
 
 def refine(

@@ -30,9 +30,19 @@ class Layout:
     band: np.ndarray
     """The band of each visibility."""
 
+    @property
+    def fringes(self) -> float:
+        """Across the field."""
+        return self.sky.field_rad / self.resolution_rad
+
+    @property
+    def blur(self) -> float:
+        """In pixels. Samples are aligned by what the data resolve, not by their speckle."""
+        return 0.15 * self.resolution_rad / self.sky.pixel_rad
+
     def size_for(self, pixels_per_fringe: float) -> int:
         """The size of a grid on the same field, and never finer than the movie's."""
-        size = _round_up(pixels_per_fringe * self.sky.field_rad / self.resolution_rad)
+        size = _round_up(pixels_per_fringe * self.fringes)
         return min(size, self.sky.size)
 
 
@@ -43,10 +53,12 @@ def choose_frame_s(vis: Visibilities) -> float:
     return 60.0 * next((each for each in _SPACINGS_MIN if each >= least_min), days)
 
 
-def choose_sky(vis: Visibilities, pixel_rad: float | None, size: int | None) -> Sky:
+def choose_sky(
+    vis: Visibilities, pixel_rad: float | None, size: int | None, widening: float = 1.0
+) -> Sky:
     """The field is one fringe of the shortest baseline: the array is blind to anything larger."""
     fringe_rad = 1 / vis.baseline.max()
-    fringes = float(np.clip(vis.baseline.max() / max(vis.baseline.min(), 1), *_FRINGES))
+    fringes = widening * float(np.clip(vis.baseline.max() / max(vis.baseline.min(), 1), *_FRINGES))
     field_rad = fringes * fringe_rad
     if size is None and pixel_rad is not None:
         size = _round_up(field_rad / pixel_rad)

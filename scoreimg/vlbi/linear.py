@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
 
 
@@ -23,3 +24,13 @@ class Linearised(NamedTuple):
 
 def scaled(value: Tensor, factor: float) -> Linearised:
     return Linearised(factor * value, lambda v: factor * v, lambda w: factor * w)
+
+
+def beside(first: Linearised, second: Linearised) -> Linearised:
+    """Two maps of one input, with their results (batch, …) joined."""
+    count = first.value.shape[1]
+    return Linearised(
+        torch.cat([first.value, second.value], 1),
+        lambda change: torch.cat([first.push(change), second.push(change)], 1),
+        lambda w: first.pull(w[:, :count]) + second.pull(w[:, count:]),
+    )

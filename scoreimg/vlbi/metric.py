@@ -9,6 +9,7 @@ from scoreimg.vlbi.linear import Linearised
 
 _BLOCK, _LARGEST_RANK = 32, 768
 _CACHE_NUMBERS = 2**20
+_NEGLIGIBLE = 0.1  # an eigenvalue
 _MISFIT = 0.05
 """The error allowed in a sample, in standard deviations of the posterior."""
 _SHRINK_LIMIT = 1e-5 - 1
@@ -26,6 +27,11 @@ class Metric:
         if model.value.is_cuda:
             self.batch *= 32
         self._values, self._vectors = self._nystrom()
+
+    @property
+    def constrained(self) -> Tensor:
+        """(direction, datum): orthonormal sums of the data, which hold all that they can tell."""
+        return self._vectors[self._values > _NEGLIGIBLE]
 
     def draw(self, count: int, share: slice = slice(None)) -> Tensor:
         """Samples of N(0, (I + JᵀJ)⁻¹): prior draws, conditioned on draws of the noise.
@@ -87,7 +93,7 @@ class Metric:
             root = (turn / weight.clamp(min=rounding).sqrt()).T @ images
             values, turn = torch.linalg.eigh(root @ root.T)
             values = values.clamp(min=1e-12 * values[-1] + 1e-30)
-            if values[0] < 0.1 or len(probes) >= min(self._data, _LARGEST_RANK):
+            if values[0] < _NEGLIGIBLE or len(probes) >= min(self._data, _LARGEST_RANK):
                 return values.to(new), ((turn / values.sqrt()).T @ root).to(new)
 
     def _normal(self, *shape: int) -> Tensor:

@@ -1,6 +1,7 @@
 """The movie model: latent vector → log brightness → brightness → visibilities → residuals."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from torch import Tensor
@@ -39,6 +40,23 @@ class Problem:
     transform: type[Transform]
     like: Tensor
     """Gives the device and the precision."""
+
+    @property
+    def planes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The frame and the band of every plane of the movie, band by band."""
+        band, frame = np.indices((self.prior.bands, self.prior.frames)).reshape(2, -1)
+        return frame, band
+
+    @cached_property
+    def whole(self) -> MovieModel:
+        """On the full grid."""
+        return self.model(self.prior.size)
+
+    def seen(self, movie: Tensor) -> Tensor:
+        """The visibilities of all the `planes`."""
+        field = self.whole.field
+        with_data = movie.flatten(0, -3)[field.band * self.prior.frames + field.frame]
+        return self.whole.transform(with_data[None]).value[0]
 
     def model(self, size: int, moving: bool = True, learns: bool = True) -> MovieModel:
         """The model on a grid of `size`, with only those planes that hold data."""

@@ -1,20 +1,19 @@
 """Posterior samples of a movie, and how well they fit."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from scoreimg.options.movie import MovieOptions
 from scoreimg.vlbi.align import align
 from scoreimg.vlbi.field import HYPERPARAMETERS
+from scoreimg.vlbi.fit import Mode
 from scoreimg.vlbi.metric import Metric
-from scoreimg.vlbi.mgvi import Approximation
 from scoreimg.vlbi.model import MovieModel, Problem
 from scoreimg.vlbi.scans import DAY_S
-
-_ALIGNMENT_BLUR = 0.15
-"""In fringes. Samples are aligned by what the data resolve, not by their speckle."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,25 +44,26 @@ class MovieSamples:
 
 
 def collect(
-    problem: Problem, fitted: Approximation, flux_jy: float | None, generator: torch.Generator
+    problem: Problem,
+    mode: Mode,
+    movies: Iterable[Tensor],
+    settings: MovieOptions,
+    generator: torch.Generator,
 ) -> MovieSamples:
-    """Draw every frame of every sample. Without `flux_jy`, the data's amplitudes set the flux."""
-    layout, prior = problem.layout, problem.prior
-    model, size = problem.model(prior.size), prior.size
-    band, frame = np.indices((prior.bands, prior.frames)).reshape(2, -1)
-    whole, latents = model.field.at(frame, band), fitted.samples.split(1)
-    planes = problem.like.new_empty(len(latents), len(frame), size, size)
-    for sample, latent in zip(planes, latents, strict=True):
-        sample.copy_(whole(latent).value[0])
-    planes = align(planes, _ALIGNMENT_BLUR * layout.resolution_rad / layout.sky.pixel_rad)
-    samples = planes.unflatten(1, (prior.bands, prior.frames))
+    """`movies` gives each sample's planes. Unless a flux is set, the data's amplitudes give it."""
+    prior, flux_jy, size = problem.prior, settings.flux, problem.prior.size
+    model, residuals = problem.whole, []
+    samples = problem.like.new_empty(settings.samples, prior.bands, prior.frames, size, size)
 
-    mean_vis = model.transform(samples.mean(0)[None, model.field.band, model.field.frame]).value
+    for sample, planes in zip(samples, movies, strict=True):
+        residuals.append(
+            model.residuals(problem.seen(sample.copy_(planes.view_as(sample)))[None]).value
+        )
+    mean_vis = problem.seen(align(samples, problem.layout.blur).mean(0))[None]
     if flux_jy is None:
         flux_jy = float(np.median(np.abs(problem.closures.vis.vis / _array(mean_vis))))
-    residuals = torch.cat([model(latent).value for latent in latents])
-    amplitude, phase = map(_array, model.residuals.per_closure(residuals))
-    space, time = _spectra(problem, model, fitted.mean, generator)
+    amplitude, phase = map(_array, model.residuals.per_closure(torch.cat(residuals)))
+    space, time = _spectra(problem, problem.model(mode.field.shape[2]), mode.fitted.mean, generator)
     return MovieSamples(
         samples=_array(samples.mul_(flux_jy)),
         flux_jy=flux_jy,

@@ -8,7 +8,7 @@ import numpy as np
 from scoreimg.errors import ScoreimgError
 from scoreimg.visibilities.table import DAY_S, Visibilities
 
-_SCAN_GAP_S = 60.0
+SCAN_GAP_S, NIGHT_GAP_DAYS = 60.0, 1 / 3
 _SAME_TIME_S = 0.5
 _WINDOW_WIDTH = 0.005
 """Channels within this fraction of one frequency are averaged together."""
@@ -79,7 +79,7 @@ def average_scans(vis: Visibilities, longest_s: float) -> Visibilities:
     seconds = (time_mjd - time_mjd.min()) * DAY_S
 
     piece = np.empty(len(vis), int)
-    window, scan = windows(frequency_hz, _WINDOW_WIDTH), runs(seconds, _SCAN_GAP_S)
+    window, scan = windows(frequency_hz, _WINDOW_WIDTH), runs(seconds, SCAN_GAP_S)
     for rows in split_by(window, scan):
         piece[rows] = _pieces(seconds[rows], stations[:, rows], longest_s)
     weight = np.where(piece < 0, 0, vis.weight)

@@ -1,4 +1,4 @@
-"""The paper's three validation sources, and observations of them."""
+"""Sources to validate on, among them the paper's three, and observations of them."""
 
 import math
 from collections.abc import Callable
@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import erfc
 
 from scoreimg.sky import UAS, Sky
-from scoreimg.visibilities.table import Visibilities
-from scoreimg.vlbi.scans import columns, split_by
+from scoreimg.visibilities.table import DAY_S, Visibilities
+from scoreimg.vlbi.scans import NIGHT_GAP_DAYS, SCAN_GAP_S, columns, runs, split_by
 
 Source = Callable[[np.ndarray, float], np.ndarray]
 """Brightness, given positions as north + i·east in µas, and days since the first observation."""
@@ -27,6 +27,12 @@ def crescent(position: np.ndarray, day: float) -> np.ndarray:
     bright_side = math.radians(-90 + 120 * day / 7)
     ring = np.exp(-0.5 * ((np.abs(position) - 15) * _FWHM / 12) ** 2)
     return ring * (1 + 0.6 * np.cos(np.angle(position) - bright_side))
+
+
+def thin_ring(position: np.ndarray, day: float, lopsided: float = 0.0) -> np.ndarray:
+    """42 µas across and 6 µas wide. A lopsided one is brightest in the south."""
+    ring = np.exp(-0.5 * ((np.abs(position) - 21) * _FWHM / 6) ** 2)
+    return ring * (1 - lopsided * np.cos(np.angle(position)))
 
 
 def double(position: np.ndarray, day: float) -> np.ndarray:
@@ -55,3 +61,17 @@ def observe(
         east = np.exp(2j * math.pi * np.outer(like.u[rows], sky.east_rad))
         vis[rows] += (north @ image * east).sum(1)
     return replace(like, vis=vis)
+
+
+def miscalibrated(
+    vis: Visibilities, rng: np.random.Generator, amplitude: float = 0.1
+) -> Visibilities:
+    """Every station gets any phase in each scan, and amplitude errors by scan and by night."""
+    time_mjd, _, stations = columns(vis)
+    gain = np.ones(len(vis), complex)
+    for gap in (SCAN_GAP_S / DAY_S, NIGHT_GAP_DAYS):
+        run = runs(time_mjd, gap)
+        shape = run.max() + 1, stations.max() + 1
+        gains = np.exp(rng.normal(0, amplitude, shape) + 2j * math.pi * rng.random(shape))
+        gain *= gains[run, stations[0]] * gains[run, stations[1]].conj()
+    return replace(vis, vis=vis.vis * gain, weight=vis.weight / np.abs(gain) ** 2)

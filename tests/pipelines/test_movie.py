@@ -15,7 +15,7 @@ from scoreimg.vlbi.synthetic import crescent, double, observe
 from tests.vlbi.arrays import STATIONS, coverage, with_gains
 
 TWO_NIGHTS = [*range(0, 12, 2), *range(73, 85, 2)]
-BRIEF = {"size": 16, "starts": 1, "iterations": 1, "samples": 4}
+BRIEF = {"size": 16, "starts": 1, "iterations": 1, "samples": 4, "prior": "field"}
 
 
 def observed(source, like=None):

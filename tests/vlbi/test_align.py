@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from scoreimg import Sky
-from scoreimg.vlbi.align import align
+from scoreimg.vlbi.align import align, enlarged
 from scoreimg.vlbi.features import find_features, half_flux_diameter
 
 
@@ -13,9 +13,14 @@ def blob(y, x, sigma=3.0):
 
 def test_shifted_and_rescaled_copies_become_one_centred_image():
     copies = [(18.3, 28.0, 1.0), (20.0, 30.6, 50.0), (21.5, 27.2, 0.1)]
-    log = torch.tensor(np.log([[scale * (blob(y, x) + 1e-3)] for y, x, scale in copies]))
+    planes = torch.tensor(np.array([[scale * (blob(y, x) + 1e-3)] for y, x, scale in copies]))
     expected = (blob(24, 24) + 1e-3) / (blob(24, 24) + 1e-3).sum()
-    assert np.abs(align(log, 1.0).numpy() - expected).max() < 0.01 * expected.max()
+    assert np.abs(align(planes, 1.0).numpy() - expected).max() < 0.01 * expected.max()
+
+
+def test_an_enlarged_image_is_the_same_source_on_finer_pixels():
+    fine = blob(20.0, 29.0, 5) / 4
+    assert enlarged(torch.tensor(4 * fine[::2, ::2]), 48).numpy() == pytest.approx(fine, abs=1e-3)
 
 
 def test_features_are_found_with_their_flux_and_a_flat_background_has_no_excess():
