@@ -86,9 +86,8 @@ class Redrawer:
         turn, number = divmod(index, len(self._modes))
         field, fitted = self._modes[number]
         latent = fitted.samples[turn % len(fitted.samples)]
-        start = normalised(
-            replace(field, pixels=self._varying.pixels)(latent[None]).value.mean((0, 1))
-        )
+        log = replace(field, pixels=self._varying.pixels)(latent[None]).value[0]
+        start = (log - log.mean((1, 2), keepdim=True)).exp().mean(0)
         variation = Variation(self._varying, latent[:HYPERPARAMETERS])
         excitation = self._varying.refine(latent, field)[HYPERPARAMETERS:]
         varying = (variation, excitation) if len(field.frame) > 1 else None

@@ -250,4 +250,4 @@ def test_pixels_over_an_arcminute_are_refused():
 def test_uncalibrated_vlbi_phases_are_refused_by_name(real_data):
     path = real_data / "vlbi/m87_2017/SR1_M87_2017_100_lo_hops_netcal_StokesI.uvfits"
     with pytest.raises(scoreimg.ScoreimgError, match="imaging from closures needs"):
-        scoreimg.inspect(path)
+        scoreimg.inspect(path, gains="off")
