@@ -14,7 +14,7 @@ from scoreimg.posterior.prolates import prolates
 from scoreimg.posterior.tangent import drawn
 from scoreimg.priors.diffusion import Noise, Tick
 from scoreimg.priors.prior import LearnedPrior
-from scoreimg.vlbi.align import enlarged, normalised
+from scoreimg.vlbi.align import normalised, resized
 from scoreimg.vlbi.amplitudes import with_amplitudes
 from scoreimg.vlbi.any_sky import AnySky
 from scoreimg.vlbi.field import HYPERPARAMETERS
@@ -51,11 +51,9 @@ class Redrawer:
     ) -> None:
         layout = problem.layout
         self._modes, self._prior, self._seed, self._steps = modes, prior, seed, steps
-        size, self._size = (
-            layout.size_for(np.clip(_SIZE / layout.fringes, *_PIXELS)),
-            layout.sky.size,
-        )
-        self._transform = problem.model(size).transform
+        pixels = np.clip(_SIZE / layout.fringes, *_PIXELS)
+        size, self._size = max(_SIZE // 2, layout.any_size_for(pixels)), layout.sky.size
+        self._transform = problem.transform_on(size)
         self._basis = prolates(size, math.ceil(layout.fringes)).to(problem.like)
         coarse = problem.model(layout.size_for(_VARYING_PIXELS)).field
         self._varying = replace(coarse, pixels=size)
@@ -78,7 +76,7 @@ class Redrawer:
         each = zip(skies, variations, likelihoods, strict=True)
         shown = replace(self._varying, pixels=self._size)
         return [
-            Redrawn(enlarged(sky, self._size), replace(variation, field=shown), own.varied(sky))
+            Redrawn(resized(sky, self._size), replace(variation, field=shown), own.varied(sky))
             for sky, variation, own in each
         ]
 

@@ -22,7 +22,8 @@ from scoreimg.priors.turned import Turned
 
 SPACING = 1.4
 """The step between levels, over the prior's."""
-PASSES = 1
+_HEAT = 1.07
+"""Times the prior's. A tangent is surer than the curved likelihood that it stands for."""
 _FITTING, _SETTLED = 0.12, 0.002
 """Of the start's norm: the levels between which estimates fit the data, and still change."""
 
@@ -133,8 +134,6 @@ def drawn(
     tick: Tick = lambda: None,
 ) -> Tensor:
     """One sample under each likelihood."""
-    tangents = Tangents(likelihoods)
-    for _ in range(PASSES):
-        denoise = TangentDenoiser(Turned(prior, noise.samples), tangents)
-        skies = reverse_diffusion(denoise, denoise.levels(steps), noise, tick, prior.routine.heat)
-    return skies
+    denoise = TangentDenoiser(Turned(prior, noise.samples), Tangents(likelihoods))
+    heat = _HEAT * prior.routine.heat
+    return reverse_diffusion(denoise, denoise.levels(steps), noise, tick, heat)

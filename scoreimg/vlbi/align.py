@@ -31,8 +31,8 @@ def shifted(planes: Tensor, shift: Tensor) -> Tensor:
     return torch.fft.ifft2(torch.fft.fft2(planes) * along_y[..., None] * along_x[..., None, :]).real
 
 
-def enlarged(image: Tensor, size: int) -> Tensor:
-    """On more pixels, with the same Fourier modes as far as it can stay positive."""
+def resized(image: Tensor, size: int) -> Tensor:
+    """On other pixels, with the same Fourier modes as far as it can stay positive."""
     if not (margin := (size - len(image)) // 2):
         return image
     modes = pad(torch.fft.fftshift(torch.fft.fft2(image)), (margin,) * 4)

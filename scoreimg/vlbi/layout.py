@@ -40,10 +40,13 @@ class Layout:
         """In pixels. Samples are aligned by what the data resolve, not by their speckle."""
         return 0.15 * self.resolution_rad / self.sky.pixel_rad
 
+    def any_size_for(self, pixels_per_fringe: float) -> int:
+        """The size of a grid on the same field."""
+        return _round_up(pixels_per_fringe * self.fringes)
+
     def size_for(self, pixels_per_fringe: float) -> int:
-        """The size of a grid on the same field, and never finer than the movie's."""
-        size = _round_up(pixels_per_fringe * self.fringes)
-        return min(size, self.sky.size)
+        """Likewise, but never finer than the movie's."""
+        return min(self.any_size_for(pixels_per_fringe), self.sky.size)
 
 
 def choose_frame_s(vis: Visibilities) -> float:

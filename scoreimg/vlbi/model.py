@@ -60,13 +60,20 @@ class Problem:
 
     def model(self, size: int, moving: bool = True, learns: bool = True) -> MovieModel:
         """The model on a grid of `size`, with only those planes that hold data."""
-        layout, vis, prior = self.layout, self.closures.vis, self.prior
-        keys = np.array([layout.frame, layout.band]) * moving
-        (frame, band), plane = np.unique(keys, axis=1, return_inverse=True)
+        prior, (frame, band) = self.prior, self._with_data(moving)[0]
         shape = (prior.time_modes, prior.bands, size) if moving else (1, 1, size)
-        sky = replace(layout.sky, size=size, pixel_rad=layout.sky.field_rad / size)
         return MovieModel(
             Field(prior, frame, band, shape, self.like, learns),
-            self.transform(sky, vis.u, vis.v, plane.ravel(), self.like),
+            self.transform_on(size, moving),
             ClosureResiduals(self.closures, self.like),
         )
+
+    def transform_on(self, size: int, moving: bool = True) -> Transform:
+        sky, vis = self.layout.sky, self.closures.vis
+        sky = replace(sky, size=size, pixel_rad=sky.field_rad / size)
+        return self.transform(sky, vis.u, vis.v, self._with_data(moving)[1].ravel(), self.like)
+
+    def _with_data(self, moving: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The frames and bands of those planes, and the plane of each visibility."""
+        keys = np.array([self.layout.frame, self.layout.band]) * moving
+        return np.unique(keys, axis=1, return_inverse=True)

@@ -3,7 +3,7 @@ import pytest
 import torch
 
 from scoreimg import Sky
-from scoreimg.vlbi.align import align, enlarged
+from scoreimg.vlbi.align import align, resized
 from scoreimg.vlbi.features import find_features, half_flux_diameter
 
 
@@ -20,7 +20,7 @@ def test_shifted_and_rescaled_copies_become_one_centred_image():
 
 def test_an_enlarged_image_is_the_same_source_on_finer_pixels():
     fine = blob(20.0, 29.0, 5) / 4
-    assert enlarged(torch.tensor(4 * fine[::2, ::2]), 48).numpy() == pytest.approx(fine, abs=1e-3)
+    assert resized(torch.tensor(4 * fine[::2, ::2]), 48).numpy() == pytest.approx(fine, abs=1e-3)
 
 
 def test_features_are_found_with_their_flux_and_a_flat_background_has_no_excess():
