@@ -191,7 +191,9 @@ def baselines(seeds: range) -> None:
             group = np.unique([execution, pair[out]], axis=1, return_inverse=True)[1]
             drawn = plan.instrument.ideal(plan.field, result.samples * plan.primary_beam, rows)
             if result.gains:
-                drawn *= np.exp(result.gains.terms.log_gains(rows, result.gains.values).T)
+                drawn *= np.exp(
+                    result.gains.terms.log_gains(rows, result.gains.values[:, :SAMPLES]).T
+                )
             drawn, data = (np.where(turned[out], x.conj(), x) for x in (drawn, rows.vis))
             if result.gains:  # A baseline that was never seen has its term from the prior.
                 widths = plan.instrument.gains.widths[:, BASELINE] * [1, 1j]

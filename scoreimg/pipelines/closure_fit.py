@@ -1,5 +1,6 @@
 """Fit the correlated field to closures, and find each image that fits them."""
 
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -8,12 +9,14 @@ from scoreimg.options.movie import MovieOptions
 from scoreimg.pipelines.movie_problem import pose
 from scoreimg.runtime.files import check_writable, fingerprint_of, resumed
 from scoreimg.visibilities.table import Visibilities
+from scoreimg.vlbi.align import normalised
 from scoreimg.vlbi.checkpoint import Checkpoint
 from scoreimg.vlbi.features import reaches_edge
 from scoreimg.vlbi.field import HYPERPARAMETERS
 from scoreimg.vlbi.fit import Mode, Progress, alike, choose, refine, rivals, schedule, search
 from scoreimg.vlbi.mgvi import Approximation
 from scoreimg.vlbi.model import Problem
+from scoreimg.vlbi.outliers import down_weighted
 from scoreimg.workers import this_worker
 
 _WIDENING = 1.6
@@ -53,7 +56,15 @@ def fit(
         found[0].modes[0].image().cpu().numpy()
     ):
         found.append(_fitted(*pose(vis, given, _WIDENING)))
-    return min(found, key=lambda each: each.modes[0].fitted.energy)
+    best = min(found, key=lambda each: each.modes[0].fitted.energy)
+    return best if given.by_field else best._replace(problem=_without_outliers(best))
+
+
+def _without_outliers(fitted: Fitted) -> Problem:
+    problem, (field, best) = fitted.problem, fitted.modes[0]
+    mean = normalised(field(best.samples).value).mean(0, keepdim=True)
+    model = problem.transform_on(field.shape[2])(mean).value
+    return replace(problem, closures=down_weighted(problem.closures, model, fitted.settings.floor))
 
 
 def _fitted(

@@ -40,6 +40,7 @@ from scoreimg.vlbi.align import overlaid
 _VLBI_M = 5e5
 _LEAST_DETECTED = 0.6  # of the scan averages. Fainter sources are phase-referenced.
 _WIDEST_BAND = 1.25  # the highest frequency over the lowest
+_ITERATIONS = 15  # It learns no spectrum in time.
 _COHERENT = 0.7  # the mean cosine of the phase errors
 _GAIN_WIDTHS = np.array([0.5, 2.0])  # so wide that closures alone decide
 _NEEDS_PHASES = ("east", "north", "point", "total_flux", "spectral_index")
@@ -61,7 +62,7 @@ def needs_closures(observation: Observation, options: PlanOptions) -> bool:
 
 def still_options(**options: Any) -> MovieOptions:
     """Those of a movie of one plane."""
-    return MovieOptions.of(**options, frame="1e6d", band_width=_WIDEST_BAND)
+    return MovieOptions.of(**options, frame="1e6d", iterations=_ITERATIONS, band_width=_WIDEST_BAND)
 
 
 class Still:

@@ -212,7 +212,9 @@ class GainSolver:
         cost, pulls = state(values)
         for _ in range(_NEWTON_STEPS):
             step = self._solved(pulls[:, None], self._prior_pull(values)[:, None])[:, 0]
-            for length in 0.5 ** np.arange(8):
+            # A phase that turned further would fit as well, but far from where its prior allows.
+            longest = np.pi / max(np.pi, np.abs(self.times(step).imag).max())
+            for length in longest * 0.5 ** np.arange(8):
                 with np.errstate(over="ignore", invalid="ignore"):
                     lower, pulls = state(values + length * step)
                 if lower < cost:

@@ -21,6 +21,8 @@ _PIXELS_AT_ONCE = 2**20
 _PINNED = (0.02, 0.2, 0.2)  # the share by which the scale may move, and the pixels along y and x
 _STRAIGHT, _TOO_BENT = 0.2, 10.0
 """What a tangent misses, in χ² a datum: too little to matter, and too much to correct in a step."""
+_DECISIVE = 500
+"""So many measured directions leave a still image no room to stray from its first tangent."""
 _HALVINGS, _SETTLING_STEPS = 4, 4
 
 
@@ -74,6 +76,8 @@ class AnySky:
     def follow(self, image: Tensor) -> bool:
         """Touch at `image` instead, or as far towards it as is safe. False if there is no need."""
         at = self._touch
+        if len(self.sums) > _DECISIVE and not len(self._prior):
+            return False
         excitation, predicted = self._given(image)
         for share in 0.5 ** np.arange(_HALVINGS + 1):
             nearer = at.image.lerp(image, share), at.excitation.lerp(excitation, share)

@@ -148,3 +148,10 @@ def test_a_probes_file_trains_a_prior_that_images_hd142527(real_data, tmp_path):
     # Against the scatter that a free image leaves: this bare table keeps its calibration errors.
     assert result.fit.chi2 * result.plan.noise.thermal**2 < 1.1
     assert_is_the_horseshoe(result, real_data)
+
+
+def test_a_rehearsal_on_closures_moves_the_weights_that_read_the_data(tmp_path):
+    options = {"start": "compact", "closures": True, "steps": 3, "size": 64, "batch": 2}
+    trained = scoreimg.train_prior("compact", tmp_path / "mine.safetensors", **options)
+    before, after = (x.network.fine.guide_stem.weight for x in (load_prior("compact"), trained))
+    assert 0 < (after - before).norm() < 0.2 * before.norm()
