@@ -5,21 +5,26 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from scoreimg.options.movie import MovieOptions
 from scoreimg.pipelines.movie_problem import pose
 from scoreimg.runtime.files import check_writable, fingerprint_of, resumed
 from scoreimg.visibilities.table import Visibilities
 from scoreimg.vlbi.align import normalised
 from scoreimg.vlbi.checkpoint import Checkpoint
+from scoreimg.vlbi.closures import form_closures
 from scoreimg.vlbi.features import reaches_edge
 from scoreimg.vlbi.field import HYPERPARAMETERS
 from scoreimg.vlbi.fit import Mode, Progress, alike, choose, refine, rivals, schedule, search
 from scoreimg.vlbi.mgvi import Approximation
 from scoreimg.vlbi.model import Problem
 from scoreimg.vlbi.outliers import down_weighted
+from scoreimg.vlbi.scans import columns
 from scoreimg.workers import this_worker
 
 _WIDENING = 1.6
+_ROWS_SEARCHED = 1200
 _ALWAYS_HASHED = (
     *("pixel", "size", "frame", "band_width", "samples", "seed", "average", "floor", "min_snr"),
     *("intra_site", "scattering", "refractive_noise", "zero_mode", "band_deviation"),
@@ -81,7 +86,8 @@ def _fitted(
 
     @cache
     def searched() -> list[Approximation]:
-        found = search(problem, settings.starts, seed)
+        some = problem if settings.by_field else _thinned(problem, settings.floor)
+        found = search(some, settings.starts, seed)
         return list(worker.progress("Searching", found, total=settings.starts))
 
     start = resumed(store.path, store.load, overwrite) if store else None
@@ -106,8 +112,18 @@ def _fitted(
     return Fitted(problem, settings, alike(modes), start.agreement)
 
 
+def _thinned(problem: Problem, floor: float) -> Problem:
+    """With so few of its times that a search is quick."""
+    vis, layout = problem.closures.vis, problem.layout
+    if (stride := len(vis) // _ROWS_SEARCHED) < 2:
+        return problem
+    kept = np.unique(columns(vis)[0], return_inverse=True)[1] % stride == 0
+    layout = replace(layout, frame=layout.frame[kept], band=layout.band[kept])
+    return replace(problem, closures=form_closures(vis[kept], floor), layout=layout)
+
+
 def _fingerprint(problem: Problem, settings: MovieOptions) -> str:
     vis, layout = problem.closures.vis, problem.layout
-    columns = vis.u, vis.v, vis.vis, vis.weight, layout.frame, layout.band
+    hashed = vis.u, vis.v, vis.vis, vis.weight, layout.frame, layout.band
     unhashed = {"flux", "ring_reach", "prior"}
-    return fingerprint_of(settings.identity(_ALWAYS_HASHED, unhashed), columns)
+    return fingerprint_of(settings.identity(_ALWAYS_HASHED, unhashed), hashed)

@@ -122,7 +122,8 @@ class TangentDenoiser(GuidedDenoiser):
         return estimate
 
     def levels(self, steps: int | None = None, spacing: float = 1.0) -> list[float]:
-        top = self.tangents.size / 2
+        # No mode exceeds the norm. Far above it, rich data can lock a negative haze into the sky.
+        top = self.tangents.norm
         return levels_below(top, self.prior, self.tangents, steps, SPACING * spacing)
 
 
