@@ -12,7 +12,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass
 from datetime import timedelta
 from threading import Event
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.distributed as dist
@@ -22,8 +22,6 @@ from tqdm import tqdm
 from scoreimg.errors import OtherRun
 from scoreimg.runtime.hardware import best_device, processes_a_gpu
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 Pulse = Callable[[], None]
 """A job calls this often. It raises once nobody waits for the outcome."""
 
@@ -58,7 +56,7 @@ class Worker:
         settings = {"disable": None} | settings if self.leads else {"disable": True}
         return tqdm(steps, name, **settings)
 
-    def map(
+    def map[Item, Outcome](
         self, job: Callable[[Item, Pulse], Outcome], items: Sequence[Item]
     ) -> Iterator[Outcome]:
         """Every worker gets every outcome, in the order of `items`."""
@@ -105,7 +103,7 @@ class Worker:
         if self.count > 1:
             _JOINED.set(Worker(self.device))
 
-    def _gathered(self, value: Outcome) -> list[Outcome]:
+    def _gathered[Outcome](self, value: Outcome) -> list[Outcome]:
         values: list[Any] = [value] * self.count
         if self.count > 1:
             dist.all_gather_object(values, value)
@@ -161,7 +159,7 @@ def _connect() -> None:
     atexit.register(dist.destroy_process_group)
 
 
-def _in_threads(
+def _in_threads[Item, Outcome](
     job: Callable[[Item, Pulse], Outcome], items: Sequence[Item], threads: int
 ) -> Iterator[Outcome]:
     """The operations are too small for PyTorch's own threads to share well."""

@@ -41,15 +41,15 @@ class Trial:
     vis: Visibilities
 
     @classmethod
-    def of(cls, seed: int, size: int = 128, **options: object) -> "Trial":
+    def of(cls, seed: int, size: int = 128, **options: object) -> Trial:
         made = scoreimg.simulate(seed=seed, size=size, **options)
         return cls(made.truth, made.sky, made.vis)
 
-    def plus(self, image: np.ndarray) -> "Trial":
+    def plus(self, image: np.ndarray) -> Trial:
         added = predict(image, self.sky, self.vis.u, self.vis.v)
         return Trial(self.truth + image, self.sky, replace(self.vis, vis=self.vis.vis + added))
 
-    def with_gains(self, log: np.ndarray) -> "Trial":
+    def with_gains(self, log: np.ndarray) -> Trial:
         """The same noise, on a signal whose rows have these log gains."""
         vis, sky = self.vis, self.sky
         signal = predict(self.truth, sky, vis.u, vis.v)
@@ -57,7 +57,7 @@ class Trial:
         truth = np.exp(log.real.mean()) * moved(self.truth, north, -east, sky)
         return Trial(truth, sky, replace(vis, vis=vis.vis + signal * np.expm1(log)))
 
-    def with_antenna_errors(self, seed: int, degrees: float, amplitude: float) -> "Trial":
+    def with_antenna_errors(self, seed: int, degrees: float, amplitude: float) -> Trial:
         """Half of each antenna's variance is constant, and half drifts."""
         rng, (names, (first, second)) = np.random.default_rng([seed, 1]), self.vis.stations
         days, tick = np.unique(self.vis.time_mjd, return_inverse=True)

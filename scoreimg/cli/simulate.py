@@ -13,7 +13,7 @@ def simulate(out: OutFolder, overwrite: Overwrite = False, **options: Any) -> No
     from scoreimg.pipelines.simulate import Simulation
     from scoreimg.runtime.folder import holding
 
-    inputs = [options.get(name) for name in ("like", "image", "array")]
+    inputs = SimulationOptions.of(**options).inputs
     with holding(out, Simulation, overwrite, inputs) as worker:
         worker.leave_to_leader()
         simulation = scoreimg.simulate(**options)

@@ -29,7 +29,7 @@ def differences(field: Field, changes: np.ndarray) -> np.ndarray:
         rows, columns = np.sinc(_distances(field, sources))
         return rows.T * [sources[n].flux_jy for n in inner(field)] @ columns
 
-    changed = [list(map(Source.changed, field.sources, each)) for each in changes]
+    changed = [list(map(Source.changed, field.sources, each, strict=True)) for each in changes]
     return np.array([seen(each) for each in changed]) - seen(field.sources)
 
 

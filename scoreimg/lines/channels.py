@@ -49,7 +49,7 @@ class Lines:
         try:
             tunings = self.found if ":" in line_free else [own]
             free = {x: _named_free(line_free, x, rest_hz) for x in tunings}
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ScoreimgError(
                 f"--line-free: '{line_free}' is neither velocities, such as '-20~-5km/s,9~20km/s', "
                 "nor channels as --spw takes them, such as '0:4~6;50~59'"

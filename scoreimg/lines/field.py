@@ -20,9 +20,9 @@ def field_of(
 ) -> tuple[Field, list[str]]:
     """It holds what the blue, middle and red parts show, and any continuum that is absorbed."""
     planes = channels.planes
-    chosen = np.flatnonzero(channels.line if channels.line.any() else planes.weight)
+    chosen = np.flatnonzero(channels.line if channels.line.any() else planes.weight).tolist()
     parts = [channels.summed(x) for x in np.array_split(chosen, min(_PARTS, len(chosen)))]
-    if any(map(channels.absorbed, chosen.tolist())):
+    if any(map(channels.absorbed, chosen)):
         vis, weight = planes.column(chosen[0])
         parts.append(planes.rows(chosen[0], planes.continuum - vis, weight))
     parts = [rows[:: 1 + len(rows) // PREVIEW_ROWS] for rows in parts]

@@ -46,7 +46,7 @@ def in_unit(unit: str, example: str) -> BeforeValidator:
 
         try:
             return float(Quantity(value).to_value(unit))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise ValueError(f"needs a number and a unit, such as {example}") from None
 
     return BeforeValidator(convert)

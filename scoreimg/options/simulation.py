@@ -123,6 +123,10 @@ class SimulationOptions(ArrayOptions):
     flux: Flux | None = Field(None, description="Total flux. Default: the image's, or 100mJy.")
     seed: Seed = 0
 
+    @property
+    def inputs(self) -> tuple[str | Path | None, ...]:
+        return *self.like, self.image, self.array
+
 
 class CoverageOptions(ArrayOptions, SamplingOptions):
     truths: str | Path = Field(

@@ -87,7 +87,7 @@ class Problem:
             whole = images + differences(field, changes)
         if gauge := self.gauge:
             amounts = [gauge.amounts(x, seed, n) for x, n in zip(whole, indices, strict=True)]
-            images = np.array(list(map(moved, images, amounts)), np.float32)
+            images = np.array(list(map(moved, images, amounts, strict=True)), np.float32)
             points *= np.exp(np.array(amounts)[:, :1])
         return Parts(images, points)
 

@@ -59,7 +59,7 @@ class Simulation(Result):
 
     @property
     def inputs(self) -> Inputs:
-        return *self.settings.like, self.settings.image, self.settings.array
+        return self.settings.inputs
 
     @property
     def in_brief(self) -> str:

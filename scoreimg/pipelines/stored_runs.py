@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable
-from typing import TypeVar
 
 from scoreimg.errors import OtherRun
 from scoreimg.options.imaging import SamplingOptions
@@ -11,12 +10,11 @@ from scoreimg.priors.store import load_prior, retired_prior
 
 log = logging.getLogger(__name__)
 
-Result = TypeVar("Result")
 
 _FORMER_DEFAULT = "disks"
 
 
-def under_its_prior(
+def under_its_prior[Result](
     run: Callable[[LearnedPrior, bool], Result], settings: SamplingOptions
 ) -> Result:
     """`run` is told whether it finishes a run of a release that sought no point sources."""

@@ -112,7 +112,7 @@ def _searched(
     floor = max(chance * rms, false, 1.2 * inner)
 
     def source_at(pixel: ArrayLike, sigmas: float) -> Source:
-        row, column = np.subtract(pixel, sky.size // 2) * sky.pixel_rad
+        row, column = (np.asarray(pixel) - sky.size // 2) * sky.pixel_rad
         place = unit.place[0] - float(column), unit.place[1] + float(row)
         return Source(place, sigmas * unit.flux_jy, unit.variance, sigmas=sigmas)
 

@@ -94,9 +94,11 @@ def journal_figure(view: View, unit: str = "jansky") -> Picture:
     corner += np.array([-1, 1]) * (0.04 * (top - bottom) + max(wide, fine) / 2)
     if beam:
         axes.add_patch(
-            Ellipse(tuple(corner), narrow, wide, angle=-beam.angle_deg, ec="white", fc="none")
+            Ellipse(
+                (corner[0], corner[1]), narrow, wide, angle=-beam.angle_deg, ec="white", fc="none"
+            )
         )
-    axes.add_patch(Ellipse(tuple(corner), fine, fine, fc="white"))
+    axes.add_patch(Ellipse((corner[0], corner[1]), fine, fine, fc="white"))
     return figure
 
 

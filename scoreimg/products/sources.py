@@ -48,7 +48,7 @@ class Listed(NamedTuple):
     @classmethod
     def of(
         cls, source: Source, means: np.ndarray, variances: np.ndarray, plan: Plan, image: np.ndarray
-    ) -> "Listed":
+    ) -> Listed:
         """`means` (sample, unknown) are its changes given each sample, whose mean is `image`."""
         variance = variances[0] + means[:, 0].var(ddof=1)
         rows = replace(plan.observation.screened, beams=None)

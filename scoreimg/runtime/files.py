@@ -7,14 +7,12 @@ from collections.abc import Callable, Iterable
 from itertools import count
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import ClassVar, TypeVar
+from typing import ClassVar
 
 import numpy as np
 
 from scoreimg.errors import OtherRun, ScoreimgError, writing
 from scoreimg.runtime.lock import staged
-
-State = TypeVar("State")
 
 Inputs = Iterable[str | Path | None]
 
@@ -68,7 +66,7 @@ def check_fingerprint(found: str, expected: str) -> None:
         raise OtherRun("is from a run with other data or settings")
 
 
-def resumed(checkpoint: Path, load: Callable[[], State], overwrite: bool) -> State | None:
+def resumed[State](checkpoint: Path, load: Callable[[], State], overwrite: bool) -> State | None:
     """None if the run starts afresh: it has no checkpoint, or may replace another run's."""
     if not checkpoint.exists():
         return None

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     import torch
 
 
-def free_bytes(device: "torch.device | None" = None) -> int:
+def free_bytes(device: torch.device | None = None) -> int:
     """Of a GPU or, by default, of main memory and swap, within what `ulimit` allows."""
     if device and device.type == "cuda":
         import torch
@@ -30,7 +30,7 @@ def free_bytes(device: "torch.device | None" = None) -> int:
     return free
 
 
-def check_memory(needed: float, remedy: str, device: "torch.device | None" = None) -> None:
+def check_memory(needed: float, remedy: str, device: torch.device | None = None) -> None:
     """Refuse a job that needs more bytes than are free."""
     if needed > (free := free_bytes(device)):
         raise ScoreimgError(

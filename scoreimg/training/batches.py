@@ -3,6 +3,7 @@
 So a resumed run, or one shared among processes, sees what an unbroken single one would.
 """
 
+import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -62,5 +63,7 @@ def loaded(
     items: torch.utils.data.Dataset, numbers: Iterable[int], device: torch.device
 ) -> Iterator[Any]:
     """For a GPU, all the processor's cores make them ahead of time."""
-    helpers = torch.get_num_threads() if device.type == "cuda" else 0
-    return iter(torch.utils.data.DataLoader(items, None, sampler=numbers, num_workers=helpers))
+    helpers = torch.get_num_threads() if device.type == "cuda" and os.name == "posix" else 0
+    # Started in any other way, each helper would run the user's script again.
+    shared: Any = {"num_workers": helpers, "multiprocessing_context": "fork" if helpers else None}
+    return iter(torch.utils.data.DataLoader(items, None, sampler=numbers, **shared))

@@ -39,7 +39,7 @@ class Dataset:
     validation: Images
     description: dict[str, Any]
 
-    def mixed_with(self, other: "Dataset") -> "Dataset":
+    def mixed_with(self, other: Dataset) -> Dataset:
         parts = Mixed(self.training, other.training), Mixed(self.validation, other.validation)
         return Dataset(*parts, {**self.description, "mixed with": other.description})
 

@@ -42,4 +42,4 @@ def merged(vis: Visibilities, starts: np.ndarray) -> Visibilities:
         for name in ("u", "v", "w", "vis", "frequency_hz")
         if (column := getattr(vis, name)) is not None
     }
-    return replace(vis[starts], weight=weight, **means)  # type: ignore[arg-type]
+    return replace(vis[starts], weight=weight, **means)

@@ -91,7 +91,7 @@ class Beams:
 
     def _log_depth(self, east: np.ndarray | float, north: np.ndarray | float) -> np.ndarray:
         logs = [math.log(term.share) + 2 * _log_gain(term, east, north) for term in self.terms]
-        return special.logsumexp(logs, 0) / 2
+        return np.asarray(special.logsumexp(logs, 0) / 2)
 
 
 def _log_gain(term: Term, east: np.ndarray | float, north: np.ndarray | float) -> np.ndarray:

@@ -46,7 +46,7 @@ def read_eht_csv(lines: list[str]) -> Visibilities:
     place = {name: shift + keys.index(_key(name)) for name in needed}
     station1, station2 = (np.char.upper(cells.words(place[name])) for name in ("T1", "T2"))
     if len(unnamed := np.flatnonzero((station1 == "") | (station2 == ""))):
-        raise ScoreimgError(f"line {cells.line_of(unnamed[0])} lacks the name of a station")
+        raise ScoreimgError(f"line {cells.line_of(int(unnamed[0]))} lacks the name of a station")
     hours, u, v, *rest = (cells.numbers(place[x], x) for x in needed if x not in ("T1", "T2"))
     amplitude, phase_deg, sigma = (np.stack(rest[n :: len(_PARTS)], 1) for n in range(len(_PARTS)))
     usable = (sigma > 0) & np.isfinite(hours)[:, None]

@@ -36,7 +36,9 @@ class Subtables:
         names, pads = (
             [self._cell("ANTENNA", x, n, "") for n in numbers] for x in ("NAME", "STATION")
         )
-        self.antennas = list(map(Antenna, station_labels(names, numbers), names, numbers, pads))
+        self.antennas = list(
+            map(Antenna, station_labels(names, numbers), names, numbers, pads, strict=True)
+        )
         self.labels = np.array([antenna.label for antenna in self.antennas])
         self.dishes_m = np.array([self._cell("ANTENNA", "DISH_DIAMETER", n, 0) for n in numbers])
 

@@ -127,7 +127,7 @@ def _completed(vis: Visibilities, options: ReadingOptions) -> Visibilities:
             raise ScoreimgError(f"the data give their phase centre ({target}); omit --phase-centre")
         try:
             place = SkyCoord(options.phase_centre)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise ScoreimgError(
                 "--phase-centre needs units, as in '16h49m15s -14d22m09s'"
             ) from None

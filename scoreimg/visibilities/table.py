@@ -280,7 +280,7 @@ def check_rows_fit(rows: int, stored_bytes: int) -> None:
     check_memory(_BYTES_A_ROW * rows + 2 * stored_bytes, "average it, or use a Measurement Set")
 
 
-def rows_over(rows: "Visibilities", factor: np.ndarray | complex) -> "Visibilities":
+def rows_over(rows: Visibilities, factor: np.ndarray | complex) -> Visibilities:
     """Divided by a factor, with the weights that go with that."""
     return replace(rows, vis=rows.vis / factor, weight=rows.weight * np.abs(factor) ** 2)
 

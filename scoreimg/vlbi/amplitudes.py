@@ -41,7 +41,7 @@ class AmplitudeResiduals:
 
         def terms(*keys: np.ndarray) -> np.ndarray:
             unit = sparse.eye_array(max(map(np.max, keys)) + 1, format="csr")
-            return white @ sum(unit[each] for each in keys)
+            return np.sum([white @ unit[each] for each in keys], 0)
 
         by_kind = [terms(*(each * count + stations)) for each in (scan, night)]
         fluxes, design = _FREE * terms(frame), np.hstack(by_kind)

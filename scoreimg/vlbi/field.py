@@ -137,7 +137,7 @@ class Field:
         log, jacobian = results[1]
         return [results[0], (log - log_alpha, jacobian - jacobian[..., :1])]
 
-    def refine(self, latent: Tensor, coarse: "Field") -> Tensor:
+    def refine(self, latent: Tensor, coarse: Field) -> Tensor:
         """The latent vector here that gives the field that `latent` does in `coarse`, as nearly as
         these modes can.
         """

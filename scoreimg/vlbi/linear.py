@@ -16,7 +16,7 @@ class Linearised(NamedTuple):
     pull: Callable[[Tensor], Tensor]
     """w ↦ Jᵀw"""
 
-    def then(self, function: Callable[[Tensor], "Linearised"]) -> "Linearised":
+    def then(self, function: Callable[[Tensor], Linearised]) -> Linearised:
         """The chain rule."""
         outer, push, pull = function(self.value), self.push, self.pull
         return Linearised(outer.value, lambda v: outer.push(push(v)), lambda w: pull(outer.pull(w)))

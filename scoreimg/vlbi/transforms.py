@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 
+import finufft
 import numpy as np
 import torch
 from torch import Tensor
@@ -10,6 +11,8 @@ from torch import Tensor
 from scoreimg.sky import Sky
 from scoreimg.vlbi.linear import Linearised
 from scoreimg.vlbi.scans import split_by
+
+_TOLERANCE = 1e-5
 
 
 class Transform(ABC):
@@ -80,25 +83,26 @@ class DirectTransform(Transform):
 
 
 class GriddedTransform(Transform):
-    """Kaiser–Bessel interpolation of an FFT, whose cost per visibility ignores the grid's size."""
+    """By FINUFFT, on the processor. Its cost per visibility ignores the grid's size."""
 
     def _prepare(self, size: int, steps: list[np.ndarray], like: Tensor) -> None:
-        import torchkbnufft
-
-        settings = {"im_size": (size, size), "table_oversamp": 2**14, "dtype": like.dtype}
-        self._nufft = torchkbnufft.KbNufft(**settings).to(like.device)
-        self._nufft_adjoint = torchkbnufft.KbNufftAdjoint(**settings).to(like.device)
-        self._omega = [like.new_tensor(-each) for each in steps]  # Its exponent has a minus.
+        self._shape, self._like = (size, size), like
+        self._steps = [np.ascontiguousarray(each) for each in steps]
 
     def _forward(self, planes: Tensor) -> list[Tensor]:
-        return [
-            self._nufft(plane[None] + 0j, omega)[0]
-            for plane, omega in zip(planes.unbind(1), self._omega, strict=True)
-        ]
+        parts = (
+            finufft.nufft2d2(y, x, _complex(plane), isign=1, eps=_TOLERANCE, nthreads=1)
+            for plane, (y, x) in zip(planes.unbind(1), self._steps, strict=True)
+        )
+        return [torch.from_numpy(x).to(planes.device, planes.dtype.to_complex()) for x in parts]
 
     def _adjoint(self, parts: tuple[Tensor, ...]) -> Tensor:
         planes = [
-            self._nufft_adjoint(vis[None].contiguous(), omega)[0].real
-            for vis, omega in zip(parts, self._omega, strict=True)
+            finufft.nufft2d1(y, x, _complex(vis), self._shape, isign=-1, eps=_TOLERANCE, nthreads=1)
+            for vis, (y, x) in zip(parts, self._steps, strict=True)
         ]
-        return torch.stack(planes, 1)
+        return self._like.new_tensor(np.stack(planes, 1).real)
+
+
+def _complex(values: Tensor) -> np.ndarray:
+    return np.ascontiguousarray(values.numpy(force=True), complex)

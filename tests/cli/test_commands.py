@@ -58,7 +58,7 @@ def test_results_are_replaced_only_when_asked(npz, tmp_path):
         ("--size", "100000", "1024"),
         ("--samples", "0", "samples = 0"),
         ("--method", "clean", "'tilted' or 'paper'"),
-        ("--prior", "nebulae", "nor one of disks"),
+        ("--prior", "nebulae", "nor one of compact, disks"),
         ("--config", "absent.toml", "absent.toml"),
     ],
 )

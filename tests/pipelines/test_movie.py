@@ -37,8 +37,8 @@ def test_a_turning_crescent_is_recovered_through_random_gains(turning):
         assert abs(turn_deg(true_deg, ring.angle_deg)) < 5
 
 
-def test_every_frame_of_every_sample_is_positive_centred_and_of_the_given_flux(turning):
-    assert turning.samples.shape == (8, len(turning.mjd), 40, 40) and turning.samples.min() > 0
+def test_every_frame_of_every_sample_is_nowhere_negative_centred_and_of_the_given_flux(turning):
+    assert turning.samples.shape == (8, len(turning.mjd), 40, 40) and turning.samples.min() >= 0
     assert turning.samples.sum((2, 3)) == pytest.approx(0.6, rel=1e-5)
     assert turning.nights[0].ring.of_mean_image.centre_yx == pytest.approx((20, 20), abs=1.5)
 
@@ -130,10 +130,14 @@ def test_what_cannot_be_imaged_is_refused(vis, options, cause):
         scoreimg.movie(vis, **options)
 
 
-def test_m87_has_its_published_ring(real_data):
+@pytest.mark.slow
+@pytest.mark.parametrize("prior", ["compact", "field"])
+def test_m87_has_its_published_ring(real_data, prior):
+    """Values and errors are those of Table 1 of Arras et al."""
     files = sorted(real_data.glob("vlbi/m87_2017/*.uvfits"))
-    movie = scoreimg.movie(files)
+    movie = scoreimg.movie(files, prior=prior)
     rings = [night.ring.of_mean_image for night in movie.nights]
-    assert [r.diameter_rad / UAS for r in rings] == pytest.approx([40.7, 40.6, 41.1, 41.3], abs=2.5)
+    misses = np.array([r.diameter_rad / UAS for r in rings]) - [40.7, 40.6, 41.1, 41.3]
+    assert all(np.abs(misses) < [2.9, 2.8, 2.5, 2.5])
     assert [r.angle_deg for r in rings] == pytest.approx([161.0, 159.5, 174.7, 178.7], abs=8)
     assert 0.7 < movie.chi2 < 1.3

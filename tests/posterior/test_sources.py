@@ -84,7 +84,9 @@ def test_a_single_dishs_flux_is_one_more_datum_of_the_true_sky(case):
 def test_a_point_too_faint_for_the_data_to_see_changes_by_nothing_in_each_image(case):
     rows = case[0]
     field = Field(SKY, rows.target, sources=(Source((0.0, 0.0), 1e-9, point=True),))
-    unknown = with_unknowns(Quadratic.of([rows], SKY), field, rows, rows.vis, np.zeros(band_count(SKY)))
+    unknown = with_unknowns(
+        Quadratic.of([rows], SKY), field, rows, rows.vis, np.zeros(band_count(SKY))
+    )
     means, _ = source_changes(unknown.nuisance, 1, np.zeros((2, 32, 32)))
     assert means.shape == (2, 1, 4) and np.abs(means).max() < 1e-3
     assert unknown.dirty_image(torch.zeros(32, 32).double()).shape == (32, 32)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from scoreimg.visibilities.selection.lengths import LengthChoice
 from scoreimg.visibilities.selection.times import TimeChoice, moment
 from scoreimg.visibilities.selection.windows import WindowChoice
 from scoreimg.visibilities.table import Visibilities
-
-Choice = TypeVar("Choice")
 
 _KINDS = {
     "spw": "windows and channels",
@@ -37,9 +35,9 @@ class Contents(NamedTuple):
     """Bare tables often hold each row twice, the second time as its conjugate."""
 
     @classmethod
-    def of(cls, vis: Visibilities, antennas: Sequence[Antenna] = ()) -> "Contents":
+    def of(cls, vis: Visibilities, antennas: Sequence[Antenna] = ()) -> Contents:
         """Of a file that is read whole."""
-        times = [] if vis.time_mjd is None else vis.time_mjd[np.isfinite(vis.time_mjd)]
+        times = np.empty(0) if vis.time_mjd is None else vis.time_mjd[np.isfinite(vis.time_mjd)]
         antennas = antennas or [Antenna(name, name) for name in vis.stations[0].tolist()]
         return cls([vis], antennas, float(times[0]) if len(times) else None)
 
@@ -84,7 +82,7 @@ class Selection:
         masks = [x.rows(vis) for x in (windows, self._antennas, self._times, self._lengths) if x]
         return np.logical_and.reduce(masks) if masks else None
 
-    def _parsed(self, name: str, kind: Callable[[str], Choice]) -> Choice | None:
+    def _parsed[Choice](self, name: str, kind: Callable[[str], Choice]) -> Choice | None:
         text = getattr(self._options, name)
         with self._explaining(name):
             return kind(text) if text else None

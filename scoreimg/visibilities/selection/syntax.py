@@ -25,9 +25,9 @@ class Span(NamedTuple):
     unit: units.UnitBase
 
     def holds(self, values: np.ndarray | float) -> np.ndarray:
-        return np.logical_and(self.low <= values, values <= self.high)
+        return np.asarray(np.logical_and(self.low <= values, values <= self.high))
 
-    def to(self, unit: str) -> "Span":
+    def to(self, unit: str) -> Span:
         scale = float(self.unit.to(unit))
         return Span(self.low * scale, self.high * scale, units.Unit(unit))
 
