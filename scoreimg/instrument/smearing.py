@@ -4,7 +4,7 @@ import numpy as np
 
 from scoreimg.visibilities.table import Visibilities, fringe
 
-Offset = np.ndarray | float
+type Offset = np.ndarray | float
 """From the phase centre that the correlator used: for all rows, or for each."""
 
 _EARTH_RAD_S = 7.292115e-5

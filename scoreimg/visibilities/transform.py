@@ -82,7 +82,7 @@ def back_project(
 ) -> np.ndarray:
     """The adjoint of `predict` for real images: Re Σ value · exp(−2πi(ul + vm))."""
     arrays, shape = _cast(sky, u, v, values, tolerance), (sky.size, sky.size)
-    return finufft.nufft2d1(*arrays, shape, isign=-1, **_settings(tolerance)).real
+    return np.real(finufft.nufft2d1(*arrays, shape, isign=-1, **_settings(tolerance)))
 
 
 def _cast(
