@@ -31,5 +31,5 @@ def test_each_shipped_prior_and_its_forerunners_have_the_settings_of_their_recip
 
 @pytest.mark.parametrize(("name", "diameter"), [("hd143006", 1.0), ("as209", 2.3), ("htlup", 0.43)])
 def test_each_dsharp_field_holds_its_disk(name, diameter):
-    options = ImagingOptions.of(**read_config(ROOT / f"configs/{name}.toml"))
+    options = ImagingOptions.of(**read_config(Path(name)))
     assert options.pixel * options.size * 206_265 > 1.2 * diameter

@@ -63,8 +63,7 @@ def files(tmp_path_factory):
         file["galaxies"] = np.tile(1 + made.truth[..., None], (3, 1, 1, 3))
     vlbi = observe(crescent, coverage([0, 2, 4]), np.random.default_rng(0))
     (folder / "m87_2017").mkdir()
-    write_csv(folder / "m87_2017/a.uvfits", vlbi)
-    shutil.copytree(ROOT / "configs", folder / "configs")
+    write_csv(folder / "m87_2017/SR1_101_lo.uvfits", vlbi)
     return folder
 
 

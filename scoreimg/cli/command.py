@@ -23,7 +23,9 @@ OutFolder = Annotated[Path, typer.Option(help="Folder for the results.")]
 ResultFolder = Annotated[Path, typer.Argument(help="The output of sample-posterior.")]
 VisibilityFiles = Annotated[list[Path], typer.Argument(help="Visibility files of one source.")]
 
-_Config = Annotated[Path | None, typer.Option(help="TOML file of options; flags override it.")]
+_NAMED_CONFIGS = {x.stem: x for x in sorted(Path(__file__).parents[1].glob("configs/*.toml"))}
+_CONFIG_HELP = f"TOML file of options, or one of {', '.join(_NAMED_CONFIGS)}. Flags override it."
+_Config = Annotated[Path | None, typer.Option(help=_CONFIG_HELP)]
 # PyTorch, CUDA, finufft and the system's loader each have their own way to say it.
 _NO_MEMORY = re.compile("out of memory|alloc|failed to map segment", re.IGNORECASE)
 
@@ -78,6 +80,7 @@ def _one_line(error: Exception) -> str:
 
 
 def read_config(path: Path) -> dict[str, Any]:
+    path = path if path.is_file() else _NAMED_CONFIGS.get(str(path), path)
     with reading(path, "TOML"):
         table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     return {key.replace("-", "_"): value for key, value in table.items()}

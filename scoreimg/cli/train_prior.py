@@ -11,7 +11,7 @@ from scoreimg.options.training import TrainingOptions
 @command(TrainingOptions)
 def train_prior(
     data: Annotated[
-        str, typer.Argument(help="A simulator, disks or general; or a file or folder of images.")
+        str, typer.Argument(help="A simulator (disks, general, compact), or your images.")
     ],
     out: Annotated[Path, typer.Option(help="The prior's file, NAME.safetensors.")],
     overwrite: Overwrite = False,

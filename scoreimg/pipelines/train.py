@@ -32,7 +32,7 @@ def train_prior(
     minutes: float | None = None,
     **options: Any,
 ) -> LearnedPrior:
-    """Train on `data` ("disks", "general", a file or a folder), and write the prior to `out`.
+    """Train on `data` (a simulator's name, a file or a folder), and write the prior to `out`.
 
     A loss plot and a sheet of samples go beside it. A run that was stopped resumes when it is
     repeated, and `minutes` stops it after so long. `options` are those of `TrainingOptions`.

@@ -76,6 +76,7 @@ def test_the_files_have_the_axes_and_units_of_a_cube(cube, tmp_path):
         scoreimg.profile(tmp_path)
 
 
+@pytest.mark.slow
 def test_absorption_against_the_continuum_is_negative():
     cube = scoreimg.sample_posterior(
         observed(line=-0.01, continuum=0.02),
@@ -104,6 +105,7 @@ def test_executions_with_other_channels_share_one_axis_and_no_free_channel_means
     assert cube.spectra_jy[:, 0].mean() == pytest.approx(cube.spectra_jy[:, 1].mean(), rel=0.05)
 
 
+@pytest.mark.slow
 def test_the_command_images_a_simulated_cube_and_a_stopped_run_resumes(tmp_path, monkeypatch):
     from scoreimg.runtime.journal import Journal
 
@@ -151,6 +153,7 @@ def test_a_table_without_channels_is_no_cube():
         scoreimg.sample_posterior(replace(observed(count=200), frequency_hz=None), cube=True)
 
 
+@pytest.mark.slow
 def test_coverage_ranks_the_truth_among_the_samples_of_cubes():
     quick = {"size": 32, "hours": 0.05, "steps": 6, "samples": 2, "trials": 10, "gains": "off"}
     result = scoreimg.coverage(cube=True, channels=4, peak="2mJy", **quick)

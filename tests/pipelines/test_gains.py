@@ -106,6 +106,7 @@ def test_a_repeated_run_gives_the_same_samples(spoilt):
     assert (again - first).std() < 0.1 * (first[0] - first[1]).std()
 
 
+@pytest.mark.slow
 def test_data_without_errors_are_imaged_as_with_gains_off():
     rows = coverage(24)
     vis = observed(rows, two_blobs(rows), np.random.default_rng(1))
@@ -136,6 +137,7 @@ def test_executions_two_beams_apart_are_aligned_and_scaled(named, tmp_path):
     assert len(result.gains.terms.stations) == 20 * named
 
 
+@pytest.mark.slow
 def test_rows_too_many_to_hold_are_condensed_with_every_fault_in_them(monkeypatch):
     monkeypatch.setattr(observation, "PREVIEW_ROWS", 30_000)
     monkeypatch.setattr(condenser, "MOST_ROWS", 9_000)
@@ -170,6 +172,7 @@ def test_hd142527_loses_its_false_arms(real_data):
     assert result.plan.noise.scale < 1.7
 
 
+@pytest.mark.slow
 def test_doar33_whose_table_names_no_antennas_is_flagged(real_data):
     fit = scoreimg.sample_posterior(real_data / "alma/doar33/short_baselines.npz", samples=8).fit
     assert "rms is 1." in fit.verdict and "names antennas" in fit.verdict

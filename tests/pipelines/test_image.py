@@ -53,6 +53,7 @@ def test_files_hold_the_samples_and_their_statistics(tmp_path):
         result.save(tmp_path)
 
 
+@pytest.mark.slow
 def test_emission_that_overflows_a_given_field_is_reported_as_a_bad_fit():
     assert not scoreimg.sample_posterior(blob_observation(), **QUICK).fit.disagreements
     wide = blob_observation(sigma_mas=400, flux=0.5)
@@ -70,6 +71,7 @@ def test_save_never_replaces_the_data(tmp_path):
     np.testing.assert_array_equal(scoreimg.read(data).vis, made.vis.vis)
 
 
+@pytest.mark.slow
 def test_pure_noise_gives_an_empty_image():
     result = scoreimg.sample_posterior(blob_observation(flux=0), samples=3)
     assert np.abs(result.median).max() < 1e-4

@@ -135,6 +135,7 @@ def test_the_restored_image_has_the_peak_of_the_gaussian_in_its_beam(imaged):
     assert restored[47, 52] == pytest.approx(4 * NOISE, rel=0.15)
 
 
+@pytest.mark.slow
 def test_added_points_are_found_when_bright_and_not_when_faint(imaged, tmp_path):
     grid = {"pixel": "20mas", "size": 64, "east": "0mas", "noise_scale": 1}
     found = scoreimg.inject(imaged[1], trials=1, **grid)

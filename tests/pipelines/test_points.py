@@ -48,6 +48,7 @@ def test_a_point_has_the_flux_that_the_data_give_it_and_is_in_the_images(sigmas)
     assert ("at 3σ" in " ".join(result.notes)) == (sigmas < 0)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigmas", [9, 1e5])
 def test_a_significant_point_is_found_unasked_and_leaves_no_hole(sigmas):
     vis = disk_and_point(sigmas)
@@ -103,6 +104,7 @@ def test_a_faint_disk_under_a_bright_core_keeps_its_flux(core_on_a_disk):
     assert result.flux_jy.mean() == pytest.approx(1.005 * scale, abs=4.5 * result.flux_jy.std())
 
 
+@pytest.mark.slow
 def test_points_are_repeatable_may_lie_outside_and_survive_extension(tmp_path):
     vis = disk_and_point(20)
     np.savez(tmp_path / "a.npz", u=vis.u, v=vis.v, Vis=vis.vis, Wgt=vis.weight)

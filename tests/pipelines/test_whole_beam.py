@@ -47,6 +47,7 @@ def assert_listed(result, flux, east, north, within=0.01):
     return found["std"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("longest_m", "place"), [(8000, (3, 0)), (16000, (-7, 9)), (400, (9, 6))])
 def test_a_source_off_centre_is_imaged_with_its_flux(longest_m, place):
     rows = array(longest_m)
@@ -58,6 +59,7 @@ def test_a_source_off_centre_is_imaged_with_its_flux(longest_m, place):
     assert not result.fit.disagreements
 
 
+@pytest.mark.slow
 def test_five_faint_points_are_all_modelled():
     rows, points = array(), [(15, 2, 0.5), (12, -2, 1), (10, 3, -4), (8, -8.5, 8.5)]
     signal = sum(
@@ -72,6 +74,7 @@ def test_five_faint_points_are_all_modelled():
         assert 1 < error * gain / NOISE < 1.6  # Its width is free too.
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "place", [(0.7, 0.4), pytest.param((3, 1.6), marks=pytest.mark.slow), (-9, 4)]
 )
@@ -87,6 +90,7 @@ def test_the_phase_centre_is_imaged_beside_a_brighter_neighbour(place):
     assert not result.fit.disagreements
 
 
+@pytest.mark.slow
 def test_a_faint_target_keeps_the_image_from_a_bright_neighbour():
     rows = array()
     signal = source(rows, 6.5 * NOISE, 0.02, 0) + source(rows, 20e-3, -6, 2, 30)
@@ -145,6 +149,7 @@ def test_phase_errors_do_not_move_the_sky_onto_a_compact_neighbour():
     assert [np.divide(x.place, ARCSEC).round().tolist() for x in field.sources] == [[9, -6]]
 
 
+@pytest.mark.slow
 def test_a_neighbour_across_the_edge_of_a_given_field_is_not_taken_for_gains():
     rows = array()
     signal = source(rows, 20e-3, 0, 0, 50) + source(rows, 10e-3, 0.64, 0.1, 60)
@@ -190,6 +195,7 @@ def test_smearing_is_allowed_for_in_the_image_and_beside_it():
     assert assert_listed(told, 2e-3, -10, -3) < 0.05 * 2e-3
 
 
+@pytest.mark.slow
 def test_east_and_north_set_the_centre_and_the_rest_is_listed():
     rows = array()
     signal = source(rows, 20e-3, 0, 0, 40) + source(rows, 3e-3, -5, 2, 30)

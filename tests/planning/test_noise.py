@@ -58,6 +58,7 @@ def clean(request):
     return vis, scoreimg.inspect(vis)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sigmas", [12, 100, 1e5])
 def test_outliers_are_counted_and_cost_nothing(sigmas, clean):
     vis, expected = replace(clean[0], vis=clean[0].vis.copy()), clean[1]

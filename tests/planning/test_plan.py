@@ -54,6 +54,7 @@ def test_field_holds_a_bright_companion_and_pixels_resolve_the_longest_baseline(
     assert sky.pixel_rad < 1 / (2 * vis.baseline.max())
 
 
+@pytest.mark.slow
 def test_a_grid_that_misses_emission_or_resolution_is_flagged():
     vis = blob_observation(sigma_mas=200)
     assert "times as wide" in scoreimg.inspect(vis, pixel="5mas", size=64).notes[0]
@@ -83,6 +84,7 @@ def test_a_placeholder_beyond_the_preview_is_refused(column, monkeypatch):
         scoreimg.inspect(vis, **GRID)
 
 
+@pytest.mark.slow
 def test_two_bands_share_an_image_only_with_a_spectral_index():
     vis = blob_observation()
     vis = replace(vis, frequency_hz=np.where(np.arange(len(vis)) % 2, 345e9, 697e9))

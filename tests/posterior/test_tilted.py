@@ -71,6 +71,7 @@ def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_nois
     assert measured["flux std"] == pytest.approx(1, abs=0.12)
 
 
+@pytest.mark.slow
 def test_the_default_samplers_spread_is_its_distance_from_known_skies():
     """If the truth is one more sample, the mean of n misses it by their spread times √(1 + 1/n)."""
     size, count, rng = 64, 8, np.random.default_rng(0)
@@ -90,6 +91,7 @@ def test_the_default_samplers_spread_is_its_distance_from_known_skies():
     assert np.sqrt(missed / spread) == pytest.approx(1, abs=0.12)
 
 
+@pytest.mark.slow
 def test_flux_that_hides_in_a_wide_central_hole_has_a_wide_error():
     """The baselines start at 4 cycles across the field."""
     sky, rng, missed, spread = Sky(48, 10 * MAS), np.random.default_rng(0), 0, 0
