@@ -3,7 +3,7 @@
 python scripts/benchmark_selfcal.py [--first SEED] [--disks N]
 
 CASA gets the best of 16 images, over weightings and restoring beams, each moved and scaled to fit
-the truth. With no errors it is not self-calibrated. validate_gains.py gives scoreimg's errors.
+the truth. With no errors it is not self-calibrated.
 """
 
 import time
@@ -13,6 +13,7 @@ import skies
 from gain_trials import ERRORS, Trial, disks_from_arguments, moved
 from peers import clean
 from scipy import optimize
+from validate_gains import SAMPLES
 
 
 def aligned_error(image: np.ndarray, trial: Trial) -> float:
@@ -27,7 +28,7 @@ def aligned_error(image: np.ndarray, trial: Trial) -> float:
 if __name__ == "__main__":
     seeds = disks_from_arguments(__doc__).seeds
     for degrees, amplitude in ((0, 0), *ERRORS):
-        errors = []
+        errors, ours = [], []
         for seed in seeds:
             trial = Trial.of(seed, 64).with_antenna_errors(seed, degrees, amplitude)
             start = time.perf_counter()
@@ -35,5 +36,8 @@ if __name__ == "__main__":
             images = list(clean.clean_images("tclean", vis, trial.sky, (-0.5, 0.5)))
             seconds = time.perf_counter() - start
             errors.append(min(aligned_error(image, trial) for image in images if image.any()))
+            ours.append(trial.score(trial.imaged(samples=SAMPLES))["error"])
             print(f"{degrees}°, disk {seed}: error {errors[-1]:.3f}, {seconds:.0f} s", flush=True)
-        print(f"{degrees}° and {amplitude:.0%}: mean error {np.mean(errors):.3f}")
+        print(
+            f"{degrees}° and {amplitude:.0%}: CASA {np.mean(errors):.3f}, ours {np.mean(ours):.3f}"
+        )

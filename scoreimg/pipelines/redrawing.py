@@ -26,6 +26,8 @@ BATCH = 4
 """The first of each sets what they share, so the samples do not depend on the machine."""
 _VARYING_PIXELS = 3  # a fringe; finer variation is not drawn
 _SIZE, _PIXELS = 64, (4, 11)  # of the grids that closures are rehearsed on: a side, and a fringe
+_HEAT = 1.22
+"""Times the prior's. Sparse data leave most detail to the network, whose draws are too alike."""
 _STREAM = 3  # after the search's, the fit's and the spectra's
 
 
@@ -50,7 +52,8 @@ class Redrawer:
         steps: int | None = None,
     ) -> None:
         layout = problem.layout
-        self._modes, self._prior, self._seed, self._steps = modes, prior, seed, steps
+        self._modes, self._seed, self._steps = modes, seed, steps
+        self._prior = prior.with_routine(heat=_HEAT * prior.routine.heat)
         pixels = np.clip(_SIZE / layout.fringes, *_PIXELS)
         size, self._size = max(_SIZE // 2, layout.any_size_for(pixels)), layout.sky.size
         self._transform = problem.transform_on(size)

@@ -22,8 +22,6 @@ from scoreimg.priors.turned import Turned
 
 SPACING = 1.4
 """The step between levels, over the prior's."""
-_HEAT = 1.07
-"""Times the prior's. A tangent is surer than the curved likelihood that it stands for."""
 _FITTING, _SETTLED = 0.12, 0.002
 """Of the start's norm: the levels between which estimates fit the data, and still change."""
 
@@ -136,5 +134,4 @@ def drawn(
 ) -> Tensor:
     """One sample under each likelihood."""
     denoise = TangentDenoiser(Turned(prior, noise.samples), Tangents(likelihoods))
-    heat = _HEAT * prior.routine.heat
-    return reverse_diffusion(denoise, denoise.levels(steps), noise, tick, heat)
+    return reverse_diffusion(denoise, denoise.levels(steps), noise, tick, prior.routine.heat)
