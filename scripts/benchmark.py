@@ -136,8 +136,9 @@ def movie(scratch: Path) -> None:
 
     files = sorted((skies.data_folder().resolve() / "vlbi/m87_2017").glob("*.uvfits"))
     both_ways("`movie` of M87*, no options", "movie", *files)
-    config = Path(__file__).resolve().parents[1] / "configs/m87_paper.toml"
-    through_command("`movie` at the paper's size", "movie", *files, config=config)
+    through_command("the same under `--prior field`", "movie", *files, prior="field")
+    through_command("one night's still image", "sample_posterior", *files[-2:])
+    through_command("`movie` at the paper's size", "movie", *files, config="m87_paper")
     against_nifty(files)
 
 

@@ -45,7 +45,8 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             # Collecting the libraries' million objects costs a second on import, and on exit.
             gc.set_threshold(100_000)
-            atexit.register(gc.freeze)
+            # Triton, which training loads, reports at length whatever is left uncollected.
+            atexit.register(lambda: "triton" in sys.modules or gc.freeze())
             try:
                 options = read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}

@@ -43,6 +43,7 @@ _WIDEST_BAND = 1.25  # the highest frequency over the lowest
 _ITERATIONS = 15  # It learns no spectrum in time.
 _COHERENT = 0.7  # the mean cosine of the phase errors
 _GAIN_WIDTHS = np.array([0.5, 2.0])  # so wide that closures alone decide
+_MOST_SOLVES, _SOLVED = 50, 0.01
 _NEEDS_PHASES = ("east", "north", "point", "total_flux", "spectral_index")
 
 
@@ -162,8 +163,11 @@ def mean_gain(models: np.ndarray, rows: Visibilities) -> np.ndarray:
 
 def _solve(solver: GainSolver, model: np.ndarray) -> np.ndarray:
     """Phases that may be anything need many of Newton's steps."""
-    for _ in range(6):
+    for _ in range(_MOST_SOLVES):
+        before = solver.log
         solver.solve(model[None], {})
+        if np.abs(solver.log - before).max() < _SOLVED:
+            break
     return solver.gains.values
 
 

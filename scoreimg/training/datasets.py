@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from torch import Tensor
-from torchvision.transforms.v2 import functional as transforms
+from torch.nn.functional import interpolate
 from tqdm import tqdm
 
 from scoreimg.errors import ScoreimgError, first_line
@@ -122,7 +122,8 @@ def _augmented(image: Tensor, rng: Generator, size: int) -> Tensor:
     """A random square crop, in one of its eight orientations."""
     side = round(min(image.shape) * rng.uniform(0.7, 1))
     top, left = (int(rng.integers(length - side + 1)) for length in image.shape)
-    image = transforms.resized_crop(image[None], top, left, side, side, [size, size])
+    crop = image[None, None, top : top + side, left : left + side]
+    image = interpolate(crop, (size, size), mode="bilinear", antialias=True)[0]
     if rng.random() < 0.5:
-        image = transforms.horizontal_flip(image)
+        image = image.flip(-1)
     return image[0].rot90(int(rng.integers(4)))

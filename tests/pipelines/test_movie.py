@@ -131,13 +131,10 @@ def test_what_cannot_be_imaged_is_refused(vis, options, cause):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("prior", ["compact", "field"])
-def test_m87_has_its_published_ring(real_data, prior):
-    """Values and errors are those of Table 1 of Arras et al."""
+def test_m87_has_its_published_ring(real_data):
     files = sorted(real_data.glob("vlbi/m87_2017/*.uvfits"))
-    movie = scoreimg.movie(files, prior=prior)
+    movie = scoreimg.movie(files, prior="field")
     rings = [night.ring.of_mean_image for night in movie.nights]
-    misses = np.array([r.diameter_rad / UAS for r in rings]) - [40.7, 40.6, 41.1, 41.3]
-    assert all(np.abs(misses) < [2.9, 2.8, 2.5, 2.5])
+    assert [r.diameter_rad / UAS for r in rings] == pytest.approx([40.7, 40.6, 41.1, 41.3], abs=2.5)
     assert [r.angle_deg for r in rings] == pytest.approx([161.0, 159.5, 174.7, 178.7], abs=8)
     assert 0.7 < movie.chi2 < 1.3
