@@ -45,8 +45,7 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
             signal.signal(signal.SIGTERM, signal.default_int_handler)
             # Collecting the libraries' million objects costs a second on import, and on exit.
             gc.set_threshold(100_000)
-            # Triton, which training loads, reports at length whatever is left uncollected.
-            atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+            atexit.register(_skip_collection)
             try:
                 options = read_config(config) if config else {}
                 options |= {name: given.pop(name) for name in declared.model_fields & given.keys()}
@@ -68,6 +67,12 @@ def command(declared: type[Options]) -> Callable[[Callable[..., None]], typer.Ty
         return app
 
     return decorate
+
+
+def _skip_collection() -> None:
+    # Triton, which training loads, reports at length whatever is left uncollected.
+    if "triton" not in sys.modules:
+        gc.freeze()
 
 
 def _one_line(error: Exception) -> str:
