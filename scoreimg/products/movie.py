@@ -90,7 +90,7 @@ class Movie(MovieAnalysis, Result):
             )
         if self.modes > 1:
             found.append(f"{self.modes} different images fit alike. The samples hold them all.")
-        if self.settings.by_field and self.agreement < SAME_IMAGE:
+        elif self.agreement < SAME_IMAGE:
             found.append(
                 f"Other starts found other images (correlation {self.agreement:.2f}), and the "
                 "uncertainties cover this one only. Compare runs with several values of --seed."
