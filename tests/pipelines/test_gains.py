@@ -115,7 +115,7 @@ def test_data_without_errors_are_imaged_as_with_gains_off():
     assert "No calibration errors" in " ".join(auto.notes)
 
 
-@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("named", [pytest.param(False, marks=pytest.mark.slow), True])
 def test_executions_two_beams_apart_are_aligned_and_scaled(named, tmp_path):
     """As bare tables, or with one of them a file that names its antennas."""
     rows, rng = coverage(20, hours=0.5, executions=3), np.random.default_rng(2)

@@ -17,7 +17,7 @@ from tests.truths import blob_observation, gaussian_source
 QUICK = {"pixel": "20mas", "size": 32, "samples": 2, "steps": 12}
 
 
-@pytest.mark.parametrize("sigma_mas", [0, 40])
+@pytest.mark.parametrize("sigma_mas", [0, pytest.param(40, marks=pytest.mark.slow)])
 def test_off_centre_source_has_its_place_and_flux(sigma_mas, tmp_path):
     vis = blob_observation(at=(313, -171), sigma_mas=sigma_mas)
     scoreimg.sample_posterior(vis, samples=4).save(tmp_path)

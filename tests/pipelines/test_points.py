@@ -31,7 +31,10 @@ def best_fit(vis):
     return np.vdot(unit, vis.weight * left).real / vis.weight.sum(), vis.weight.sum() ** -0.5
 
 
-@pytest.mark.parametrize("sigmas", [-3, 4, 1e5])
+@pytest.mark.parametrize(
+    "sigmas",
+    [pytest.param(-3, marks=pytest.mark.slow), 4, pytest.param(1e5, marks=pytest.mark.slow)],
+)
 def test_a_point_has_the_flux_that_the_data_give_it_and_is_in_the_images(sigmas):
     vis = disk_and_point(sigmas)
     result = scoreimg.sample_posterior(vis, point=PLACE, samples=48, **GRID)

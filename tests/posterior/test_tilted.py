@@ -38,7 +38,13 @@ CUDA = pytest.param(
 
 @pytest.mark.parametrize("device", ["cpu", CUDA])
 @pytest.mark.parametrize(
-    ("point_noise", "guided"), [(3.0, False), (0.1, False), (0.01, False), (0.1, True)]
+    ("point_noise", "guided"),
+    [
+        (3.0, False),
+        pytest.param(0.1, False, marks=pytest.mark.slow),
+        pytest.param(0.01, False, marks=pytest.mark.slow),
+        (0.1, True),
+    ],
 )
 def test_gaussian_posterior_is_the_closed_form_without_short_spacings(point_noise, guided, device):
     """In deeper data, `GuidedDenoiser` needs a prior that heeds its guide: see the next test."""
